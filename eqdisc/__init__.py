@@ -1,0 +1,31 @@
+"""Find the PDE behind space-time data, and learn what the data cannot determine."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import eqdisc` and `eqdisc --help` stay instant.
+_EXPORTS = {
+    "DataError": "errors",
+    "EqdiscError": "errors",
+    "Equation": "symbolic.equation",
+    "EquationError": "errors",
+    "InputError": "errors",
+    "Library": "symbolic.library",
+    "Observations": "data.observations",
+    "SolverError": "errors",
+    "libraries": "symbolic.catalogue",
+    "load_library": "symbolic.catalogue",
+}
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'eqdisc' has no attribute {name!r}")
+    return getattr(import_module(f"eqdisc.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

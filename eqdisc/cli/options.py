@@ -1,0 +1,91 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import eqdisc as ed
+from eqdisc.errors import InputError
+
+if TYPE_CHECKING:
+    from eqdisc.symbolic.equation import Equation
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """One decorator that applies several, keeping their order in the help."""
+
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+equation_options = together(
+    click.option(
+        "--library", metavar="NAME|FILE.py", help="A built-in library, or a file with one."
+    ),
+    click.option(
+        "--equation", multiple=True, metavar="TEXT", help="An equation; repeat for a system."
+    ),
+    click.option(
+        "--coords", metavar="X,tau", help="The equation's coordinates, if not t, x, y, z."
+    ),
+    click.option("--time", metavar="NAME", help="The coordinate that is time, if not t."),
+    click.option(
+        "--fix", multiple=True, metavar="NAME=VALUE", help="A known coefficient; repeatable."
+    ),
+)
+"""Adds the parameters that `declared` takes."""
+
+
+def declared(
+    library: str | None,
+    equation: Sequence[str],
+    coords: str | None,
+    time: str | None,
+    fix: Sequence[str],
+    *,
+    fields: Iterable[str] = (),
+) -> "Equation":
+    """The `Library` that `equation_options` describe."""
+    if bool(library) == bool(equation):
+        raise InputError("Give either --library NAME or --equation TEXT.")
+    fixed = numbers(fix, "--fix")
+    if not library:
+        return ed.Library(equation, coords=coords, time=time, fields=tuple(fields), fixed=fixed)
+    if coords or time:
+        raise InputError("--coords and --time go with --equation. With --library, use --axis.")
+    family = ed.load_library(library)
+    return family.fix(fixed) if fixed else family
+
+
+def pairs(items: Iterable[str], option: str) -> dict[str, str]:
+    """The NAME=VALUE items of a repeatable option."""
+    found: dict[str, str] = {}
+    for item in items:
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not (name and value):
+            raise InputError(f"{option} takes NAME=VALUE, not {item!r}.")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {name} twice. Keep one.")
+    return found
+
+
+def numbers(items: Iterable[str], option: str) -> dict[str, Any]:
+    """NAME=VALUE items whose values are numbers or formulas such as 0.01/pi."""
+    return {name: number(text, f"{option} {name}") for name, text in pairs(items, option).items()}
+
+
+def number(text: str, what: str) -> Any:
+    """A number or a formula of numbers, as an exact SymPy value."""
+    from eqdisc.symbolic.parser import parse_expression
+
+    value = parse_expression(text)
+    if not (value.is_number and value.is_finite):
+        raise InputError(f"{what} needs a number, not {text!r}.")
+    return value

@@ -1,0 +1,1 @@
+"""Files and arrays in, Observations out. Knows nothing of equations."""

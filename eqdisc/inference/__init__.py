@@ -1,0 +1,1 @@
+"""From an estimate to error bars, open directions and a verdict."""

@@ -1,0 +1,1 @@
+"""The spectral solver, solitary waves and weak-form integrals, on NumPy and SciPy."""

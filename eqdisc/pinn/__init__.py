@@ -1,0 +1,1 @@
+"""Physics-informed networks. The only layer that imports torch."""

@@ -1,0 +1,1 @@
+"""Equations and what follows from them alone. SymPy only: no arrays."""

@@ -1,0 +1,118 @@
+"""The canonical form, of which every residual, solver and analysis is a pure function."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+
+from eqdisc.symbolic.jets import Jet, jets_in, partial, total_derivative
+
+
+@dataclass(frozen=True)
+class Form:
+    """Real residuals over jets, coordinates and coefficients, multiplied out.
+
+    All symbols are real and all numbers exact. A complex field or coefficient `u` appears as the
+    two real ones `re(u)` and `im(u)`, and a complex equation as two residuals.
+    """
+
+    coordinates: tuple[sp.Symbol, ...]
+    time_axis: int | None
+    fields: tuple[str, ...]
+    """Every field, the given ones included."""
+    given: tuple[str, ...]
+    """The fields that are measured inputs."""
+    coefficients: tuple[sp.Symbol, ...]
+    residuals: tuple[sp.Expr, ...]
+
+    @property
+    def axis_names(self) -> tuple[str, ...]:
+        return tuple(symbol.name for symbol in self.coordinates)
+
+    @property
+    def coefficient_names(self) -> tuple[str, ...]:
+        return tuple(symbol.name for symbol in self.coefficients)
+
+    @property
+    def space_axes(self) -> tuple[int, ...]:
+        return tuple(i for i in range(len(self.coordinates)) if i != self.time_axis)
+
+    @property
+    def unknown_fields(self) -> tuple[str, ...]:
+        """The fields that the equations govern."""
+        return tuple(field for field in self.fields if field not in self.given)
+
+    @cached_property
+    def jets(self) -> tuple[Jet, ...]:
+        return tuple(jets_in(*self.residuals))
+
+    def value(self, field: str) -> Jet:
+        """The jet of a field itself."""
+        return Jet(field, (0,) * len(self.coordinates))
+
+    def derivative(self, expr: sp.Expr, axis: int) -> sp.Expr:
+        """The total derivative along an axis."""
+        return total_derivative(expr, axis, self.coordinates)
+
+    @cached_property
+    def terms(self) -> tuple[dict[sp.Expr, sp.Expr], ...]:
+        """Each residual as a sum of factor * term, as {factor: term}.
+
+        A factor holds only coefficients, and the factor 1 gathers the known terms. A term holds a
+        coefficient only where the two cannot be parted, as in `sin(k*u)`: see `separable`.
+        """
+        variables = [*self.coordinates, *(jet.symbol for jet in self.jets)]
+        split = []
+        for residual in self.residuals:
+            groups: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+            for monomial in sp.Add.make_args(residual):
+                constant, term = monomial.as_independent(*variables, as_Add=False)
+                number, factor = constant.as_independent(*self.coefficients, as_Add=False)
+                groups[factor] += number * term
+            split.append(dict(groups))
+        return tuple(split)
+
+    @cached_property
+    def separable(self) -> bool:
+        """Whether no term holds a coefficient."""
+        terms = (term for split in self.terms for term in split.values())
+        return not any(term.has(*self.coefficients) for term in terms)
+
+    @cached_property
+    def known(self) -> tuple[sp.Expr, ...]:
+        """The part of each residual that holds no coefficient."""
+        return tuple(r.as_independent(*self.coefficients, as_Add=True)[0] for r in self.residuals)
+
+    @cached_property
+    def sensitivities(self) -> tuple[tuple[sp.Expr, ...], ...]:
+        """The derivative of each residual (outer) by each coefficient (inner)."""
+        return tuple(tuple(partial(r, c) for c in self.coefficients) for r in self.residuals)
+
+    def substitute(self, values: Mapping[sp.Symbol, float | sp.Expr]) -> Form:
+        """The form with some coefficients replaced by numbers."""
+        numbers = {symbol: exact(value) for symbol, value in values.items()}
+        return replace(
+            self,
+            coefficients=tuple(c for c in self.coefficients if c not in numbers),
+            residuals=tuple(multiply_out(r.xreplace(numbers)) for r in self.residuals),
+        )
+
+
+def exact(value: complex | sp.Expr) -> sp.Expr:
+    """Replace each float by the fraction that its shortest decimal spelling means."""
+    expr = sp.S.One * value
+    return expr.xreplace({f: sp.Rational(repr(float(f))) for f in expr.atoms(sp.Float)})
+
+
+def multiply_out(expr: sp.Expr) -> sp.Expr:
+    """Expand products and powers of sums, leaving `exp(a + b)` and `log(a*b)` whole."""
+    return sp.expand(expr, power_exp=False, power_base=False, log=False)
+
+
+def parts(name: str) -> tuple[str, str]:
+    """The canonical names of a complex field's or coefficient's real and imaginary parts."""
+    return f"re({name})", f"im({name})"

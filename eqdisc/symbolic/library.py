@@ -1,0 +1,200 @@
+"""`Library`: a family of equations whose coefficients are to be found."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import sympy as sp
+
+from eqdisc.errors import EquationError
+from eqdisc.symbolic import printing
+from eqdisc.symbolic.equation import (
+    Declaration,
+    Equation,
+    Name,
+    as_list,
+    name_of,
+    names_of,
+    numbers_by_name,
+    require,
+)
+from eqdisc.symbolic.lowering import real_symbol
+from eqdisc.symbolic.parser import parse_equations
+from eqdisc.symbolic.trees import from_tree, to_tree
+
+Values = Mapping[Name, Any]
+
+
+class Library(Equation):
+    """A family of equations. Every free symbol that is not a coordinate is a coefficient.
+
+    Args:
+        expr: As for `Equation`. Each equation needs one term with a known coefficient.
+        models: Named members of the family, each a dict from coefficient to value. A model may
+            leave some coefficients free.
+        fixed: Coefficients that are known, with their values.
+        bounds: (low, high) by coefficient; None leaves a side open.
+        start: Starting values by coefficient.
+        **options: `time`, `given`, `coords`, `fields` and `complex`, as for `Equation`.
+    """
+
+    def __init__(
+        self,
+        expr: Declaration,
+        *,
+        models: Mapping[str, Values] | None = None,
+        fixed: Values | None = None,
+        bounds: Values | None = None,
+        start: Values | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(expr, **options)
+        self._declaration, self._options = expr, options
+        names = [symbol.name for symbol in self.coefficients]
+        self.fixed: dict[str, sp.Expr] = numbers_by_name(fixed or {}, names)
+        self.start: dict[str, sp.Expr] = numbers_by_name(start or {}, names)
+        self.bounds: dict[str, tuple[float, float]] = _bounds(bounds or {}, names)
+        self.models: dict[str, dict[str, sp.Expr]] = {
+            str(name): numbers_by_name(values, names) for name, values in (models or {}).items()
+        }
+        self._check_values()
+        self._check_coefficients_matter()
+        self.coefficients = tuple(c for c in self.coefficients if c.name not in self.fixed)
+        self.form = self.form.substitute(self.canonical_values(self.fixed))
+        self._check_known_terms()
+
+    def model(self, name: str, **values: complex) -> Equation:
+        """A named member of the family, with `values` for any coefficients that it leaves free."""
+        return self.subs(self.models[require(name, self.models, "model")] | self.fixed | values)
+
+    def subs(self, values: Mapping[Name, complex]) -> Equation:
+        """The member of the family that has these values, and the fixed ones."""
+        declared = Equation(
+            self.expressions, time=self.time, given=self.given, complex=self.complex_fields
+        )
+        return declared.subs({**self.fixed, **values})
+
+    def fix(self, values: Values) -> Library:
+        """The family with more coefficients known."""
+        return self.replace(fixed=self.fixed | {name_of(k): v for k, v in values.items()})
+
+    def replace(self, **changes: Any) -> Library:
+        """The same declaration with other options."""
+        own = {
+            "models": self.models,
+            "fixed": self.fixed,
+            "bounds": self.bounds,
+            "start": self.start,
+        }
+        return Library(self._declaration, **(self._options | own | changes))
+
+    def for_axes(self, axes: Sequence[str]) -> Library:
+        """The family on data with these axes, over which `lap` runs in text with no `coords`."""
+        texts = as_list(self._declaration)
+        if not isinstance(texts[0], str) or self._options.get("coords"):
+            return self
+        time = name_of(self._options.get("time") or "t")
+        coords = parse_equations(texts, None, time, list(self.fields), axes).coordinates
+        return self if coords == names_of(self.coordinates) else self.replace(coords=coords)
+
+    def canonical_values(self, values: Mapping[str, Any]) -> dict[sp.Symbol, sp.Expr]:
+        """Values by coefficient name, as real values of the canonical coefficients."""
+        return {
+            real_symbol(part): number
+            for name, value in values.items()
+            for part, number in zip(
+                self.notation.real_names(name), (sp.S.One * value).as_real_imag(), strict=False
+            )
+        }
+
+    def term(self, coefficient: str) -> str:
+        """What a coefficient multiplies (the derivative by it), as text: a part an equation."""
+        symbol = next(c for c in self.coefficients if c.name == coefficient)
+        column = (expr.diff(symbol) for expr in self.expressions)
+        if self.complex_fields:
+            return "; ".join(printing.declared_text(e.doit(), self.form) for e in column if e != 0)
+        index = self.coefficients.index(symbol)
+        column = (row[index] for row in self.form.sensitivities)
+        return "; ".join(printing.text(entry, self.form) for entry in column if entry != 0)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The declaration as JSON values, which `from_dict` reads."""
+
+        def trees(values: Mapping[str, sp.Expr]) -> dict[str, Any]:
+            return {name: to_tree(value) for name, value in values.items()}
+
+        return super().to_dict() | {
+            "models": {name: trees(values) for name, values in self.models.items()},
+            "fixed": trees(self.fixed),
+            "start": trees(self.start),
+            "bounds": {
+                k: [b if math.isfinite(b) else None for b in v] for k, v in self.bounds.items()
+            },
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Library:
+        """The library that `to_dict` stored."""
+
+        def values(trees: Mapping[str, Any]) -> dict[Name, Any]:
+            return {name: from_tree(tree) for name, tree in trees.items()}
+
+        return Library(
+            [from_tree(tree) for tree in stored["expressions"]],
+            models={name: values(trees) for name, trees in stored["models"].items()},
+            fixed=values(stored["fixed"]),
+            start=values(stored["start"]),
+            **{key: stored[key] for key in ("bounds", "time", "given", "complex")},
+        )
+
+    def _check_values(self) -> None:
+        for values in (self.fixed, self.start, *self.models.values()):
+            for name, value in values.items():
+                if not value.is_real and name not in self.notation.complex_names:
+                    raise EquationError(f"{name} is real, so it cannot have the value {value}.")
+        for name, (low, high) in self.bounds.items():
+            if name in self.notation.complex_names:
+                raise EquationError(f"{name} is complex, so it has no bounds. Declare it real.")
+            for value in (self.start.get(name), self.fixed.get(name)):
+                if value is not None and not low <= value <= high:
+                    raise EquationError(
+                        f"{name} = {float(value):g} lies outside its bounds ({low:g}, {high:g})."
+                    )
+
+    def _check_coefficients_matter(self) -> None:
+        used = {symbol.name for r in self.form.residuals for symbol in r.free_symbols}
+        for symbol in self.coefficients:
+            if not used & set(self.notation.real_names(symbol.name)):
+                raise EquationError(
+                    f"The coefficient {symbol} drops out of the equation. Remove it, or declare "
+                    "it as a field if it varies."
+                )
+
+    def _check_known_terms(self) -> None:
+        for line, known in zip(printing.equation_texts(self.form), self.form.known, strict=True):
+            if known == 0:
+                raise EquationError(
+                    f"Every term of {line} has an unknown coefficient, so all zeros would fit any "
+                    "data. Remove one coefficient, or fix it at a value that is not zero."
+                )
+
+
+def _bounds(bounds: Values, names: Iterable[str]) -> dict[str, tuple[float, float]]:
+    checked = {}
+    for key, pair in bounds.items():
+        name = require(name_of(key), names, "coefficient")
+        sides = pair if isinstance(pair, list | tuple) and len(pair) == 2 else ("", "")
+        if all(side is None or isinstance(side, numbers.Real | sp.Number) for side in sides):
+            low = -math.inf if sides[0] is None else float(sides[0])
+            high = math.inf if sides[1] is None else float(sides[1])
+            if low < high:
+                checked[name] = (low, high)
+                continue
+        raise EquationError(
+            f"The bounds of {name} must be (low, high) with low < high, not {pair!r}. "
+            "None leaves a side open."
+        )
+    return checked

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint wheel docs bench clean
+
+demo: .venv/.installed
+	mkdir -p build/demo
+	$(BIN)/eqdisc simulate --library zk_rlw --model ZK --start vortex -o build/demo/one.h5
+	$(BIN)/eqdisc identify build/demo/one.h5 --library zk_rlw
+	$(BIN)/eqdisc simulate --library zk_rlw --model ZK --start two-vortices -o build/demo/two.h5
+	$(BIN)/eqdisc identify build/demo/two.h5 --library zk_rlw
+
+# One thread a worker: the tests are small, and run side by side.
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
+
+clean:
+	rm -rf .venv build dist site *.egg-info

@@ -17,6 +17,10 @@ _EXPORTS = {
     "SolverError": "errors",
     "libraries": "symbolic.catalogue",
     "load_library": "symbolic.catalogue",
+    "simulate": "numerics.spectral.simulation",
+    "solitary_wave": "numerics.spectral.solitary",
+    "start": "numerics.spectral.starts",
+    "traveling_wave": "numerics.spectral.solitary",
 }
 __all__ = sorted(_EXPORTS)
 

@@ -1,0 +1,127 @@
+"""`simulate`: an equation and an initial state in, a Dataset out."""
+
+from __future__ import annotations
+
+import numbers
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+import xarray as xr
+
+from eqdisc.errors import InputError, SolverError
+from eqdisc.numerics.spectral import terms
+from eqdisc.numerics.spectral.box import ByAxis, layout, time_name
+from eqdisc.numerics.spectral.checks import Resolution, check_growth
+from eqdisc.numerics.spectral.initial import closed_form, given_formulas, initial_state, sampled
+from eqdisc.numerics.spectral.stepping import Stepper
+from eqdisc.numerics.spectral.system import System
+from eqdisc.symbolic.catalogue import as_equation
+from eqdisc.symbolic.printing import text
+
+TOLERANCE = 1e-8
+_CONSTRAINT = 1e-6
+
+
+def simulate(
+    equation: Any,
+    initial: Any,
+    domain: ByAxis = None,
+    points: ByAxis = None,
+    *,
+    given: Mapping[Any, Any] | None = None,
+    tolerance: float = TOLERANCE,
+) -> xr.Dataset:
+    """Solve an equation on a periodic box in 1 to 3 dimensions.
+
+    Args:
+        equation: An `Equation` with no unknown coefficient, or its text or SymPy expression.
+        initial: A formula (SymPy or text), an array, or a named start: see `start`. For a system
+            or a second time derivative, a dict such as `{"u": ..., "u_t": ..., "v": ...}`. A time
+            derivative that is left out is the formula's own, or zero.
+        domain: (low, high) by coordinate. Space leaves out its right end, and time includes it.
+            By default time spans (0, 5), the first space axis (-20, 20) and the others (-10, 10).
+        points: The number of points by coordinate: by default 101, 200 and 100, with half as many
+            along each space axis in three dimensions.
+        given: A formula for each of the equation's given fields.
+        tolerance: The sum of the time steps' errors, relative to the size of the solution.
+
+    Returns:
+        A variable for each field, with time as the first axis. The attributes give the equation,
+        the number of `steps`, and the largest share of the solution in the finest modes (`tail`).
+    """
+    if not (isinstance(tolerance, numbers.Real) and 0 < float(tolerance) < 1):
+        raise InputError(f"The tolerance must lie between 0 and 1, not {tolerance!r}.")
+    equation = as_equation(equation)
+    times, box = layout(equation.form, domain, points)
+    formulas = given_formulas(equation, given)
+    system = System(closed_form(equation, formulas), box)
+    stepper = Stepper(system, times[-1] - times[0], tolerance)
+    check_growth(stepper.rates, box, times[-1] - times[0])
+    state = _admissible(system, initial_state(equation, system, initial, times[0]), times[0])
+
+    resolution = Resolution(box)
+    frames = {
+        name: np.empty(
+            (len(times), *box.shape), complex if name in equation.complex_fields else float
+        )
+        for name in equation.fields
+    }
+    for index, time in enumerate(times):
+        state = stepper.advance(state, times[max(index - 1, 0)], time)
+        _check_constraints(system, state, time)
+        spectra = {j.field: s for j, s in system.spectra(state, time).items() if not j.order}
+        resolution.observe(list(spectra.values()), time)
+        for name, frame in frames.items():
+            if name in formulas:
+                frame[index] = sampled(formulas[name], equation, box, time, f"The input {name}")
+                continue
+            real, *imaginary = (box.inverse(spectra[n]) for n in equation.notation.real_names(name))
+            frame[index] = real + 1j * imaginary[0] if imaginary else real
+    resolution.conclude()
+
+    axes = {time_name(equation.form): times} | box.axes
+    record = {"equation": "; ".join(str(equation).splitlines()), "tolerance": float(tolerance)}
+    return xr.Dataset(
+        {name: (tuple(axes), values) for name, values in frames.items()},
+        axes,
+        record | {"steps": stepper.steps, "tail": resolution.worst},
+    )
+
+
+def _admissible(system: System, state: np.ndarray, time: float) -> np.ndarray:
+    """The initial state, moved onto the equation's constraints with a word if that shows."""
+    for condition in system.conditions:
+        parts = terms.Remainder(sp.Add.make_args(condition), system.form, system.box)
+        pieces = parts(dict(zip(system.state, state, strict=True)), time)
+        values = [
+            system.box.derivative(o) * p for (_, o), p in zip(parts.pieces, pieces, strict=True)
+        ]
+        rounding = (
+            1e-12
+            * abs(state).max()
+            * max(abs(system.box.derivative(o)).max() for _, o in parts.pieces)
+        )
+        if abs(sum(values)).max() > _CONSTRAINT * max(abs(v).max() for v in values) + rounding:
+            raise InputError(f"The initial state must satisfy {text(condition, system.form)} = 0.")
+    moved = system.constrained(state, time)
+    change = np.linalg.norm(moved - state)
+    if change > _CONSTRAINT * np.linalg.norm(state):
+        warnings.warn(
+            f"The initial state was changed by {change / np.linalg.norm(state):.1e} of its size. "
+            "The equation constrains the modes that its time derivative does not reach: for KP, "
+            "the mean along x must be the same at every y.",
+            stacklevel=3,
+        )
+    return moved
+
+
+def _check_constraints(system: System, state: np.ndarray, time: float) -> None:
+    if system.violation(state, time) > _CONSTRAINT:
+        raise SolverError(
+            f"At time {time:.4g} the equation fails in the modes that its time derivative does not "
+            "reach, such as the mean along x for u_xt. The solver needs the other terms to "
+            "vanish there too: write them as derivatives along the same axis."
+        )

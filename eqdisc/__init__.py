@@ -17,6 +17,8 @@ _EXPORTS = {
     "SolverError": "errors",
     "libraries": "symbolic.catalogue",
     "load_library": "symbolic.catalogue",
+    "read": "data.reading",
+    "write": "data.writing",
     "simulate": "numerics.spectral.simulation",
     "solitary_wave": "numerics.spectral.solitary",
     "start": "numerics.spectral.starts",

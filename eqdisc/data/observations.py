@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+
+from eqdisc.data.names import printable
 
 
 @dataclass(frozen=True)
@@ -101,12 +103,47 @@ class Experiment:
     fields: Mapping[str, Grid | Samples]
     source: str = ""
     """Where the data came from, for messages and records."""
+    origins: Mapping[str, str] = field(default_factory=dict)
+    """The variable of the source that each field and coordinate was read from."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The units that the source states. They are shown, and never converted."""
+    hidden: tuple[str, ...] = ()
+    """The fields that the user declared as never measured."""
 
     @property
     def box(self) -> np.ndarray:
         """The smallest box that holds every measurement, shape (2, coordinates)."""
         boxes = np.array([field.box for field in self.fields.values()])
         return np.array([boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was read, without the values, in a form that JSON can hold."""
+        fields = {name: self._record(name, field) for name, field in self.fields.items()}
+        return {"source": self.source, "fields": fields, "hidden": list(self.hidden)}
+
+    def _record(self, name: str, field: Grid | Samples) -> dict[str, Any]:
+        def origin(name: str) -> dict[str, Any]:
+            return {"variable": self.origins.get(name, name), "unit": self.units.get(name)}
+
+        columns = field.axes if isinstance(field, Grid) else map(np.unique, field.points.T)
+        axes = {
+            coordinate: origin(coordinate)
+            | {
+                "range": [float(axis[0]), float(axis[-1])],
+                "count": len(axis),
+                "even": len(axis) < 3 or bool(np.ptp(np.diff(axis)) < 1e-6 * np.diff(axis).min()),
+            }
+            for coordinate, axis in zip(self.coordinates, columns, strict=True)
+        }
+        loaded = isinstance(field.values, np.ndarray)
+        return origin(name) | {
+            "layout": "grid" if isinstance(field, Grid) else "scattered",
+            "shape": list(field.values.shape),
+            "complex": field.values.dtype.kind == "c",
+            "sigma": field.sigma is not None,
+            "missing": float(np.isnan(field.values).mean()) if loaded else None,
+            "axes": axes,
+        }
 
 
 @dataclass(frozen=True)
@@ -120,3 +157,47 @@ class Observations:
 
     def __len__(self) -> int:
         return len(self.experiments)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was read, without the values, in a form that JSON can hold."""
+        return {"experiments": [experiment.to_dict() for experiment in self]}
+
+    def describe(self) -> list[str]:
+        """What was read, as lines of text."""
+        lines = []
+        for record in self.to_dict()["experiments"]:
+            lines.append(f"Read {record['source'] or 'data'}")
+            fields = list(record["fields"].items())
+            for at, (name, entry) in enumerate(fields, 1):
+                lines.append(f"  field {_titled(name, entry)}: {_describe_field(entry)}")
+                if at == len(fields) or fields[at][1]["axes"] != entry["axes"]:
+                    for coordinate, axis in entry["axes"].items():
+                        lines.append(f"  axis  {_titled(coordinate, axis)}: {_describe_axis(axis)}")
+            lines += [f"  field {name}: not measured" for name in record["hidden"]]
+        return [printable(line) for line in lines]
+
+    def __str__(self) -> str:
+        return "\n".join(self.describe())
+
+
+def _titled(name: str, entry: Mapping[str, Any]) -> str:
+    origin = f" from {entry['variable']}" if entry["variable"] != name else ""
+    return name + origin + (f" [{entry['unit']}]" if entry["unit"] else "")
+
+
+def _describe_field(entry: Mapping[str, Any]) -> str:
+    size = " x ".join(map(str, entry["shape"]))
+    grid = f"{size} grid in ({', '.join(entry['axes'])})"
+    parts = [
+        grid if entry["layout"] == "grid" else f"{size} scattered points",
+        entry["complex"] and "complex",
+        entry["sigma"] and "with sigma",
+        entry["missing"] and f"{100 * entry['missing']:.3g}% missing",
+        entry["missing"] is None and "read in parts",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _describe_axis(axis: Mapping[str, Any]) -> str:
+    low, high = axis["range"]
+    return f"{low:.6g} to {high:.6g}, {axis['count']} values{'' if axis['even'] else ', uneven'}"

@@ -1,0 +1,90 @@
+"""Sources whose axes have names: xarray objects, and experiments that were read before."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eqdisc.data.observations import Experiment, Grid
+from eqdisc.data.stored import Stored
+from eqdisc.data.variables import NUMERIC, Contents, Variable, arrays
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def from_datasets(source: str, groups: Mapping[str, xr.Dataset]) -> Contents:
+    """The variables of xarray Datasets, by the path of their group."""
+    return arrays(source, (v for path, group in groups.items() for v in _variables(path, group)))
+
+
+def _variables(path: str, dataset: xr.Dataset) -> Iterator[Variable]:
+    everything = dataset.variables
+    bounds = {v.attrs.get("bounds") or v.encoding.get("bounds") for v in everything.values()}
+    for name, variable in everything.items():
+        data: Any = variable
+        unit = str(variable.attrs.get("units", ""))
+        if variable.dtype.kind in "mMO" and name in dataset.coords or variable.dtype.kind in "mM":
+            data, unit = _times(variable)
+        if name in bounds or data.dtype.kind not in NUMERIC:
+            continue
+        chunks = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
+        chunks = [sizes[0] for sizes in variable.chunks] if variable.chunks else chunks
+        yield Variable.of(
+            f"{path}/{name}".strip("/"),
+            Stored.of(data, chunks if chunks and len(chunks) == data.ndim else None),
+            [str(dim) for dim in variable.dims],
+            is_axis=name in dataset.coords,
+            unit=unit,
+        )
+
+
+def _times(variable: xr.Variable) -> tuple[np.ndarray, str]:
+    """Dates as numbers: in the units of the file that they came from, else in seconds."""
+    from xarray.conventions import encode_cf_variable
+
+    values = variable.values
+    if values.dtype.kind == "O" and not (values.size and hasattr(values.flat[0], "calendar")):
+        return values, ""
+    if "units" in variable.encoding:
+        encoded = encode_cf_variable(variable)
+        return encoded.values, encoded.attrs["units"]
+    return seconds(values)
+
+
+def seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
+    """Durations in seconds, or dates in seconds since the earliest; and that unit."""
+    if times.dtype.kind == "m":
+        return np.asarray(times / np.timedelta64(1, "s")), "s"
+    start = np.nanmin(times)
+    elapsed = np.asarray(times - start)
+    elapsed = elapsed.astype("m8[us]") if elapsed.dtype.kind == "O" else elapsed
+    return seconds(elapsed)[0], f"s since {start}"
+
+
+def from_experiment(experiment: Experiment) -> Contents:
+    """An experiment's fields, each with coordinates of its own."""
+    variables = []
+    for name, field in experiment.fields.items():
+        on_grid = isinstance(field, Grid)
+        dims = [f"{name}/{c}" for c in experiment.coordinates] if on_grid else [name]
+        columns = field.axes if isinstance(field, Grid) else field.points.T
+        for at, (coordinate, values) in enumerate(
+            zip(experiment.coordinates, columns, strict=True)
+        ):
+            variables.append(
+                Variable.of(
+                    f"{name}/{coordinate}",
+                    np.asarray(values),
+                    [dims[at if on_grid else 0]],
+                    aliases=(coordinate,),
+                    is_axis=True,
+                    unit=experiment.units.get(coordinate, ""),
+                )
+            )
+        sigma = None if field.sigma is None else Variable.of("sigma", field.sigma, dims)
+        unit = experiment.units.get(name, "")
+        variables.append(Variable.of(name, field.values, dims, unit=unit, sigma=sigma))
+    return Contents(experiment.source, tuple(variables), hidden=experiment.hidden)

@@ -1,0 +1,1 @@
+"""The weak-form estimator, the screen and the search for a missing term."""

@@ -1,0 +1,135 @@
+"""The data as blocks of bounded size, over which every pass of the weak form is a map."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from eqdisc.data.observations import Experiment, Grid, Observations
+from eqdisc.inference.weak.patches import Patch, make_patches, measure
+from eqdisc.symbolic.form import Form
+
+BLOCK_VALUES = 2_400_000
+BLOCK_SIDE = 1_500
+"""Operators along an axis are dense matrices, so their cost per point grows with its length."""
+HELD_VALUES = 8_000_000
+"""Data up to this size stay in memory between passes."""
+FEWEST_POINTS = 7
+
+T = TypeVar("T")
+
+
+def weak_obstacle(form: Form, observations: Observations) -> str | None:
+    """Why the weak form does not apply, as a phrase for users; None if it does."""
+    for experiment in observations:
+        for name in form.fields:
+            if name not in experiment.fields:
+                return f"{name} is not measured"
+            if not isinstance(experiment.fields[name], Grid):
+                return f"{name} is measured at scattered points, not on a grid"
+        axes = _axes(form, experiment)
+        for name, grid in _grids(form, experiment).items():
+            for own, x in zip(grid.axes, axes, strict=True):
+                spread = len(own) == 1 and name in form.given
+                same = len(own) == len(x) and np.allclose(own, x, 0, 1e-9 * np.ptp(x))
+                if not (spread or same):
+                    return "the fields are measured on different grids"
+        for axis, x, order in zip(form.axis_names, axes, _orders(form), strict=True):
+            if len(x) < (needed := FEWEST_POINTS + order):
+                return f"{axis} has {len(x)} points, and the weak form needs {needed}"
+    return None
+
+
+@dataclass(frozen=True)
+class Block:
+    """A box in one experiment's grid, which is read only when it is needed."""
+
+    form: Form
+    experiment: Experiment
+    index: tuple[slice, ...]
+
+    def patches(self) -> list[Patch]:
+        whole = _axes(self.form, self.experiment)
+        axes = tuple(np.asarray(x[i], float) for x, i in zip(whole, self.index, strict=True))
+        signals = {}
+        for name, grid in _grids(self.form, self.experiment).items():
+            index = tuple(
+                i if n > 1 else slice(None) for i, n in zip(self.index, grid.shape, strict=True)
+            )
+            sigma = None if grid.sigma is None else Grid(grid.axes, grid.sigma).block(index)
+            own = [x if n > 1 else x[:1] for x, n in zip(axes, grid.shape, strict=True)]
+            signals[name] = measure(grid.block(index), sigma, own)
+        governed, equations = self.form.unknown_fields, len(self.form.residuals)
+        return make_patches(axes, signals, governed, _orders(self.form), equations)
+
+
+class Blocks:
+    """All the blocks of some observations. With an executor, its workers read and reduce them."""
+
+    def __init__(
+        self, form: Form, observations: Observations, executor: Executor | None = None
+    ) -> None:
+        self.executor = executor
+        self.blocks = [
+            Block(form, experiment, index)
+            for experiment in observations
+            for index in _tiles([len(x) for x in _axes(form, experiment)], len(form.fields))
+        ]
+        size = sum(grid.size for e in observations for grid in _grids(form, e).values())
+        self.streamed = size > HELD_VALUES
+        self._held: list[Patch] | None = None
+
+    def sample(self) -> list[Patch]:
+        """Patches in memory: all of them, or an even sample if the data are streamed."""
+        if self._held is None:
+            blocks = self.blocks
+            if self.streamed:
+                count = min(len(blocks), max(1, HELD_VALUES // BLOCK_VALUES))
+                blocks = [blocks[(2 * i + 1) * len(blocks) // (2 * count)] for i in range(count)]
+            self._held = [patch for block in blocks for patch in block.patches()]
+        return self._held
+
+    def map(self, function: Callable[[Patch], T]) -> list[T]:
+        """A function of every patch, in a fixed order."""
+        if not self.streamed:
+            return [function(patch) for patch in self.sample()]
+        work = partial(_map_block, function)
+        if self.executor is None:
+            return [result for block in self.blocks for result in work(block)]
+        futures = [self.executor.submit(work, block) for block in self.blocks]
+        return [result for future in futures for result in future.result()]
+
+
+def _map_block(function: Callable[[Patch], T], block: Block) -> list[T]:
+    return [function(patch) for patch in block.patches()]
+
+
+def _tiles(shape: list[int], fields: int) -> Iterator[tuple[slice, ...]]:
+    counts = [math.ceil(n / BLOCK_SIDE) for n in shape]
+    while True:
+        sides = [n / count for n, count in zip(shape, counts, strict=True)]
+        if math.prod(sides) * math.sqrt(fields) <= BLOCK_VALUES:
+            break
+        counts[int(np.argmax(sides))] += 1
+    cuts = (np.linspace(0, n, c + 1).astype(int).tolist() for n, c in zip(shape, counts))  # noqa: B905
+    return itertools.product(*([slice(*ends) for ends in itertools.pairwise(c)] for c in cuts))
+
+
+def _grids(form: Form, experiment: Experiment) -> dict[str, Grid]:
+    fields = {name: experiment.fields[name] for name in form.fields}
+    return {name: grid for name, grid in fields.items() if isinstance(grid, Grid)}
+
+
+def _axes(form: Form, experiment: Experiment) -> tuple[np.ndarray, ...]:
+    return _grids(form, experiment)[form.unknown_fields[0]].axes
+
+
+def _orders(form: Form) -> list[int]:
+    return [max(jet.orders[axis] for jet in form.jets) for axis in range(len(form.coordinates))]

@@ -1,0 +1,206 @@
+"""The weak-form estimator: integrate, whiten, solve, and repeat until the weights settle."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from eqdisc.data.observations import Observations
+from eqdisc.errors import DataError
+from eqdisc.inference.estimate import Estimate, Probe
+from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
+from eqdisc.inference.weak.columns import Columns
+from eqdisc.inference.weak.integrate import Anchors, integrate
+from eqdisc.inference.weak.patches import Patch
+from eqdisc.inference.weak.solve import Problem, solve
+from eqdisc.inference.weak.whiten import Rows, WeakPatch
+from eqdisc.symbolic.form import Form
+from eqdisc.symbolic.library import Library
+
+PASSES = 6
+NONLINEAR_PASSES = 30
+
+
+class Unfit(Exception):
+    """The data hold nothing to fit. The message says why."""
+
+
+def fit_weak(
+    library: Library, observations: Observations, *, executor: Executor | None = None
+) -> tuple[Estimate, Probe]:
+    """Fit a library by the weak form. The probe fits other forms with the same test functions.
+
+    Data too large to hold are read block by block, by the workers of `executor` if there is one.
+    """
+    blocks = open_blocks(library.form, observations, executor)
+    start, bounds = library.canonical_values(library.start), library.bounds
+    return fit_form(blocks, library.form, start, bounds), partial(fit_form, blocks)
+
+
+def open_blocks(form: Form, observations: Observations, executor: Executor | None = None) -> Blocks:
+    """The blocks of data that the weak form applies to."""
+    if obstacle := weak_obstacle(form, observations):
+        raise DataError(f"The weak form does not apply: {obstacle}. Use --method pinn.")
+    return Blocks(form, observations, executor)
+
+
+def fit_form(
+    blocks: Blocks,
+    form: Form,
+    start: Mapping[sp.Symbol, sp.Expr] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+) -> Estimate:
+    """Fit one form."""
+    limits = [(bounds or {}).get(name, (-np.inf, np.inf)) for name in form.coefficient_names]
+    given = np.array([float((start or {}).get(c, np.nan)) for c in form.coefficients])
+    try:
+        with np.errstate(all="ignore"):
+            return _fit(blocks, Columns.of(form), given, np.reshape(limits, (-1, 2)).T)
+    except (Unfit, np.linalg.LinAlgError) as error:
+        return Estimate.failure(len(given), f"The weak form found nothing to fit: {error}.")
+
+
+class System:
+    """Some columns on the patches that are held in memory."""
+
+    def __init__(self, blocks: Blocks, columns: Columns, anchor: np.ndarray) -> None:
+        self.blocks, self.columns, self.anchors = blocks, columns, columns.anchored(anchor)
+        self.patches = [WeakPatch(patch, columns, self.anchors) for patch in blocks.sample()]
+        values = np.concatenate([patch.integrals.values for patch in self.patches], axis=1)
+        if sum(patch.integrals.valid.sum() for patch in self.patches) * len(values) < 2:
+            raise Unfit("missing values or undefined terms leave too little of the grid")
+        if not values[:, :, 0].any():
+            raise Unfit("the known term is zero everywhere")
+        self.sizes = _sizes(values)
+        self.plain = (values / self.sizes[:, None, None]).reshape(-1, len(columns))
+
+    def unweighted(self) -> Rows:
+        """The rows as they are, for a first fit."""
+        zeros, ones = np.zeros((len(self.columns),) * 2), np.ones(len(self.plain))
+        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, ())
+
+    def whiten(self, factors: np.ndarray) -> Rows:
+        """The rows of the patches in memory."""
+        return Rows.join([patch.whiten(factors, self.sizes) for patch in self.patches])
+
+    def whiten_all(self, factors: np.ndarray) -> Rows:
+        """The rows of every patch, read block by block."""
+        work = partial(_whiten, self.columns, self.anchors, factors, self.sizes)
+        return Rows.join(self.blocks.map(work))
+
+
+def _whiten(
+    columns: Columns, anchors: Anchors, factors: np.ndarray, sizes: np.ndarray, patch: Patch
+) -> Rows:
+    with np.errstate(all="ignore"):
+        return WeakPatch(patch, columns, anchors).whiten(factors, sizes)
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    """The size of each equation's known term."""
+    sizes = np.linalg.norm(values[:, :, 0], axis=1)
+    return np.where(sizes > 0, sizes, sizes.max())
+
+
+def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray) -> Estimate:
+    start = _scan_anchors(blocks, columns, given, bounds)
+    system = System(blocks, columns, start)
+    point = _first_fit(Problem(system.unweighted(), columns, start, bounds, floor=1e-3), given)
+    for _ in range(NONLINEAR_PASSES if columns.anchors else PASSES):
+        anchor = point
+        if columns.anchors:
+            system = System(blocks, columns, anchor)
+        rows = system.whiten(columns.evaluate(anchor, anchor)[0])
+        start = anchor if columns.nonlinear else start
+        estimate, residual = solve(Problem(rows, columns, anchor, bounds), start)
+        point = estimate.point
+        if settled := _has_settled(estimate, anchor, columns, rows):
+            break
+    if blocks.streamed:
+        system = System(blocks, columns, point) if columns.anchors else system
+        rows = system.whiten_all(columns.evaluate(point, point)[0])
+        start = point if columns.nonlinear else start
+        estimate, residual = solve(Problem(rows, columns, point, bounds), start)
+    if not (np.isfinite(estimate.covariance).all() and np.isfinite(estimate.point).all()):
+        raise Unfit("the terms overflow on these data")
+    if columns.anchors and not settled:
+        message = "The coefficients inside the terms did not settle. Give them start values."
+        estimate = replace(estimate, status="unfinished", message=message)
+    patches = blocks.sample()
+    details = {
+        "noise": {
+            name: float(np.sqrt(np.mean([p.signals[name].sigma ** 2 for p in patches])))
+            for name in columns.form.fields
+        },
+        "rows": round(rows.count),
+        "noise_in_residual": float(np.sqrt(residual.level)),
+    }
+    return replace(estimate, details=details)
+
+
+def _has_settled(estimate: Estimate, anchor: np.ndarray, columns: Columns, rows: Rows) -> bool:
+    """Whether the weights, and any linearisation, were made close enough to the estimate."""
+    before, after = (columns.evaluate(p, anchor)[0] for p in (anchor, estimate.point))
+    change = after - before
+    if change @ rows.noise @ change > 0.01 * (before @ rows.noise @ before):
+        return False
+    inside = [c in columns.anchors for c in columns.form.coefficients]
+    allowed = 0.1 * np.sqrt(estimate.covariance.diagonal()) + 1e-9 * np.abs(anchor)
+    return bool(np.all((np.abs(estimate.point - anchor) <= allowed)[inside]))
+
+
+def _first_fit(problem: Problem, given: np.ndarray) -> np.ndarray:
+    """Least squares from the start, and from its mirror images: no step can cross a pole."""
+    columns, start = problem.columns, problem.anchor
+    unsure = [
+        i
+        for i in columns.nonlinear
+        if np.isnan(given[i]) and columns.form.coefficients[i] not in columns.anchors
+    ][:4]
+    best, least = start, np.inf
+    for signs in itertools.product((1, -1), repeat=len(unsure)):
+        mirrored = start.copy()
+        mirrored[unsure] *= signs
+        point = problem.descend(np.clip(mirrored, *problem.bounds))
+        if (loss := problem.loss(point)) < 0.99 * least:
+            best, least = point, loss
+    return best
+
+
+def _scan_anchors(
+    blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    """A starting point. A coefficient inside a term is sought over twelve decades of each sign."""
+    start = np.zeros(len(given))
+    start[columns.nonlinear] = 1.0
+    start = np.clip(np.where(np.isnan(given), start, given), *bounds)
+    coefficients = columns.form.coefficients
+    sought = [i for i, c in enumerate(coefficients) if c in columns.anchors and np.isnan(given[i])]
+    ladder = 1.4 ** np.array(sorted(range(-41, 42), key=abs))
+    for i in sought * min(len(sought), 2):
+        least = np.inf
+        for value in dict.fromkeys(np.clip([*ladder, *-ladder], *bounds[:, i])):
+            trial = np.where(np.arange(len(start)) == i, value, start)
+            if (left := _unexplained(blocks.sample()[0], columns, trial)) < 0.99 * least:
+                start, least = trial, left
+    return start
+
+
+def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray) -> float:
+    """The share of the known term that is left when each factor is free."""
+    integrals = integrate(patch, columns, columns.anchored(anchor))
+    plain = [not factor.has(*columns.anchors.values()) for factor in columns.factors]
+    values = integrals.values[:, :, plain]
+    matrix = (values / _sizes(values)[:, None, None]).reshape(-1, sum(plain))
+    norms = np.linalg.norm(matrix, axis=0)
+    if not np.isfinite(norms).all() or not norms[0]:
+        return np.inf
+    matrix = matrix / np.where(norms > 0, norms, 1)
+    fit = matrix[:, 1:] @ np.linalg.lstsq(matrix[:, 1:], matrix[:, 0], rcond=1e-8)[0]
+    return float(np.linalg.norm(matrix[:, 0] - fit) / integrals.valid.mean() ** 2)

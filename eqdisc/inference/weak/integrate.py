@@ -1,0 +1,144 @@
+"""The weak form of some columns on one patch: a row for each bump and equation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from eqdisc.inference.weak.columns import Columns
+from eqdisc.inference.weak.patches import Patch, Variance
+from eqdisc.numerics.weak.integrals import along, contract, contract_each, outer
+from eqdisc.symbolic.divergence import covariance_symbol, noise_pairs
+from eqdisc.symbolic.evaluate import evaluator
+from eqdisc.symbolic.jets import Jet, jets_in
+
+Anchors = Mapping[sp.Symbol, float]
+
+
+@dataclass(frozen=True)
+class Integrals:
+    """Arrays of shape (equations, bumps, columns). Rows that are not `valid` hold zeros."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    """How much the values change under less accurate quadrature and derivatives."""
+    valid: np.ndarray
+    """Whether each bump is clear of holes and of points where a term is undefined."""
+
+
+def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
+    """Integrate each column against each bump."""
+    shape = (len(columns.form.residuals), int(np.prod(patch.shape)), len(columns))
+    values, errors = np.zeros(shape), np.zeros(shape)
+    jets = jets_in(*columns.fluxes)
+    needs_rough = any(jet.order for jet in jets)
+    inputs = [_inputs(patch, columns, jets, rough) for rough in (False, True)[: 1 + needs_rough]]
+    undefined = [_holes(patch, name, jets) for name in columns.form.fields]
+    for flux, uses in columns.fluxes.items():
+        evaluate, wanted = evaluator([flux], np), [use[2] for use in uses]
+        for rough, total in ((False, values), (True, errors)):
+            if not rough or any(jet.order for jet in jets_in(flux)):
+                array = as_array(evaluate({**inputs[rough], **anchors})[0], len(patch.axes))
+                if not np.isfinite(array.sum()):
+                    undefined.append(~np.isfinite(array))
+                    array = np.where(undefined[-1], 0.0, array)
+            sums = contract_each(partial(_matrix, patch, rough), array, wanted)
+            for equation, column, orders, number in uses:
+                total[equation, :, column] += number * sums[orders].ravel()
+    valid = np.ones(shape[1], dtype=bool)
+    for mask in undefined:
+        if mask is not None:
+            valid &= contract([b.cover for b in patch.bumps], 1.0 * mask).ravel() == 0
+    return Integrals(values * valid[:, None], (errors - values) * valid[:, None], valid)
+
+
+def as_array(value: np.ndarray | float, dimensions: int) -> np.ndarray:
+    """An evaluated expression as an array with every axis, though it may be a plain number."""
+    return np.reshape(value, np.shape(value) or (1,) * dimensions)
+
+
+def coordinates(
+    patch: Patch, columns: Columns, points: tuple[slice, ...] | None = None
+) -> dict[sp.Symbol, np.ndarray]:
+    """Each coordinate as an array that broadcasts over the patch, or over some of its points."""
+    axes = patch.axes if points is None else [x[p] for x, p in zip(patch.axes, points, strict=True)]
+    return dict(zip(columns.form.coordinates, np.ix_(*axes), strict=True))
+
+
+def smoothed(
+    patch: Patch,
+    jets: list[Jet],
+    points: tuple[slice, ...] | None = None,
+    rough: bool = False,
+) -> dict[Jet, np.ndarray]:
+    """Fields and their derivatives by local polynomials, everywhere or at some points."""
+    done: dict[tuple[str, tuple[int, ...]], np.ndarray] = {}
+    for name, orders in jets:
+        array = patch.signals[name].values
+        for axis, order in enumerate(orders):
+            key = (name, orders[: axis + 1])
+            if key not in done:
+                part = slice(None) if points is None else points[axis]
+                smoother = None if array.shape[axis] == 1 else patch.smoother(name, axis, rough)
+                if smoother is None:
+                    done[key] = array * (order == 0)
+                elif order == 0 and smoother.width == smoother.degree + 1:
+                    done[key] = array[(slice(None),) * axis + (part,)]
+                else:
+                    done[key] = along(smoother.matrix(order, part), array, axis)
+            array = done[key]
+    return {jet: done[jet] for jet in jets}
+
+
+def _matrix(patch: Patch, rough: bool, axis: int, order: int) -> np.ndarray:
+    return patch.bumps[axis].matrix(order, rough)
+
+
+def _inputs(
+    patch: Patch, columns: Columns, jets: list[Jet], rough: bool
+) -> dict[sp.Symbol, Variance]:
+    """Everything that the fluxes hold. A field itself is never smoothed, which would bias it."""
+    derived = smoothed(patch, [jet for jet in jets if jet.order], rough=rough)
+    inputs: dict[sp.Symbol, Variance] = {**coordinates(patch, columns)}
+    inputs |= {jet.symbol: derived.get(jet, patch.signals[jet.field].values) for jet in jets}
+    used = {symbol for flux in columns.fluxes for symbol in flux.free_symbols}
+    for pair in noise_pairs(jets):
+        if covariance_symbol(*pair) in used:
+            inputs[covariance_symbol(*pair)] = _covariance(patch, *pair, rough)
+    return inputs
+
+
+def _covariance(patch: Patch, first: Jet, second: Jet, rough: bool) -> Variance:
+    """Of the noise in two jets at one point. The second is of the higher order."""
+    signal = patch.signals[first.field]
+    if not second.order:
+        return signal.variance
+    gains = []
+    for axis, size in enumerate(signal.values.shape):
+        if size == 1:
+            gains.append(np.ones(1))
+            continue
+        smoother = patch.smoother(first.field, axis, rough)
+        if first.order:
+            pair = smoother.weights(first.orders[axis]) * smoother.weights(second.orders[axis])
+            gains.append(pair.sum(axis=1))
+        else:
+            gains.append(smoother.own_weights(second.orders[axis]))
+    return outer(gains) * signal.density
+
+
+def _holes(patch: Patch, name: str, jets: list[Jet]) -> np.ndarray | None:
+    """Where a field is missing, or a derivative of it leans on a point that is."""
+    holes = patch.signals[name].holes
+    if holes is None or not any(jet.order for jet in jets if jet.field == name):
+        return holes
+    spread = 1.0 * holes
+    for axis in np.flatnonzero(np.array(holes.shape) > 1):
+        smoother = patch.smoother(name, axis)
+        reach = np.abs(smoother.matrix(0)) + np.abs(smoother.matrix(1)) > 0
+        spread = along(1.0 * reach, spread, axis)
+    return spread > 0

@@ -1,0 +1,1 @@
+"""The arrays of the weak form: test functions, stencils and separable integrals."""

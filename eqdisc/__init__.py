@@ -15,14 +15,18 @@ _EXPORTS = {
     "Library": "symbolic.library",
     "Observations": "data.observations",
     "SolverError": "errors",
+    "conservation_laws": "symbolic.conservation.laws",
+    "add_noise": "numerics.spectral.noise",
     "libraries": "symbolic.catalogue",
     "load_library": "symbolic.catalogue",
     "read": "data.reading",
     "write": "data.writing",
     "simulate": "numerics.spectral.simulation",
     "solitary_wave": "numerics.spectral.solitary",
+    "solutions": "symbolic.solutions",
     "start": "numerics.spectral.starts",
     "traveling_wave": "numerics.spectral.solitary",
+    "vortex_tracks": "analysis.tracks",
 }
 __all__ = sorted(_EXPORTS)
 

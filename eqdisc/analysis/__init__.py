@@ -1,0 +1,1 @@
+"""What follows from data or a fit: tracks, checks and advice."""

@@ -1,0 +1,125 @@
+"""`eqdisc simulate`."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import eqdisc as ed
+from eqdisc.cli.options import declared, equation_options, number, numbers, pairs
+from eqdisc.errors import InputError
+
+_STARTS = "vortex, two-vortices, oval, zk-vortex or gaussian"
+
+
+@click.command()
+@equation_options
+@click.option("--model", metavar="NAME", help="The library's named model to solve.")
+@click.option("--start", metavar="NAME", help=f"A named initial state: {_STARTS}.")
+@click.option(
+    "--set",
+    "parameters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A parameter of the start, such as c=2, ell=5 or s=1.05; repeatable.",
+)
+@click.option(
+    "--initial",
+    multiple=True,
+    metavar="[u=]FORMULA",
+    help="The initial state as a formula; repeat for a system, or for u_t.",
+)
+@click.option("--speed", metavar="C", help="Write the solitary wave of this speed, moved exactly.")
+@click.option("--given", multiple=True, metavar="f=FORMULA", help="An input field; repeatable.")
+@click.option(
+    "--domain",
+    multiple=True,
+    metavar="x=LOW:HIGH",
+    help="A coordinate's range; repeatable.  [default: t=0:5, x=-20:20, y=-10:10]",
+)
+@click.option(
+    "--points",
+    multiple=True,
+    metavar="x=N",
+    help="The points along a coordinate; repeatable.  [default: t=101, x=200, y=100]",
+)
+@click.option("--tolerance", type=float, help="Of the time steps' error.  [default: 1e-8]")
+@click.option(
+    "--noise",
+    type=click.FloatRange(0, math.inf, max_open=True),
+    default=0,
+    metavar="SHARE",
+    help="White noise, as a share of the standard deviation.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the noise.")
+@click.option(
+    "-o", "--output", required=True, metavar="FILE", help="A .h5, .nc, .npz or .mat file."
+)
+def simulate(model: str | None, output: str, noise: float, seed: int, **options: Any) -> None:
+    """Solve an equation on a periodic box, and write the data.
+
+    \b
+    eqdisc simulate --library zk_rlw --model ZK --start two-vortices -o data.h5
+    eqdisc simulate --equation "u_t + u*u_x = 0.1*u_xx" --initial "sin(x)" \\
+        --domain x=0:2*pi -o burgers.nc
+    """
+    from eqdisc.data.writing import check_output
+
+    check_output(output)
+    domain = {
+        axis: _range(axis, text) for axis, text in pairs(options["domain"], "--domain").items()
+    }
+    grid = {"domain": domain, "points": numbers(options["points"], "--points")}
+    family = declared(
+        *(options[name] for name in ("library", "equation", "coords", "time", "fix")),
+        fields=pairs(options["given"], "--given"),
+    ).for_axes([*domain, *grid["points"]])
+    if options["given"] and options["equation"]:
+        family = family.replace(given=list(pairs(options["given"], "--given")))
+    equation = family.model(model) if model else family.subs({})
+    if equation.coefficients and family.models and not model:
+        raise InputError(f"Choose a --model from {', '.join(family.models)}, or use --fix.")
+    with warnings.catch_warnings(record=True) as caught:
+        data = _solved(equation, grid, options)
+    for warning in caught:
+        click.echo(f"Warning: {warning.message}", err=True)
+    ed.write(ed.add_noise(data, noise, seed) if noise else data, output)
+    sizes = " x ".join(map(str, data.sizes.values()))
+    click.echo(f"Wrote {output}: {', '.join(data)} on a {sizes} grid in ({', '.join(data.sizes)}).")
+
+
+def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any:
+    if sum(bool(options[name]) for name in ("start", "initial", "speed")) != 1:
+        raise InputError(f"Give one of --start ({_STARTS}), --initial FORMULA or --speed C.")
+    parameters = {
+        k: _real(v, f"--set {k}") for k, v in pairs(options["parameters"], "--set").items()
+    }
+    if parameters and not options["start"]:
+        raise InputError("--set gives the parameters of a --start. For coefficients, use --fix.")
+    if options["speed"]:
+        return ed.traveling_wave(equation, _real(options["speed"], "--speed"), **grid)
+    start = options["start"]
+    initial = ed.start(start, **parameters) if start else _formulas(options["initial"])
+    chosen = {} if options["tolerance"] is None else {"tolerance": options["tolerance"]}
+    return ed.simulate(
+        equation, initial, **grid, given=pairs(options["given"], "--given"), **chosen
+    )
+
+
+def _formulas(items: Sequence[str]) -> str | dict[str, str]:
+    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--initial")
+
+
+def _range(axis: str, text: str) -> tuple[float, ...]:
+    if text.count(":") != 1:
+        raise InputError(f"--domain takes {axis}=LOW:HIGH, not {axis}={text}.")
+    return tuple(_real(end, f"--domain {axis}") for end in text.split(":"))
+
+
+def _real(text: str, what: str) -> float:
+    value = number(text, what)
+    if not value.is_real:
+        raise InputError(f"{what} needs a real number, not {text!r}.")
+    return float(value)

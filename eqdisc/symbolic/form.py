@@ -109,8 +109,30 @@ def exact(value: complex | sp.Expr) -> sp.Expr:
 
 
 def multiply_out(expr: sp.Expr) -> sp.Expr:
-    """Expand products and powers of sums, leaving `exp(a + b)` and `log(a*b)` whole."""
-    return sp.expand(expr, power_exp=False, power_base=False, log=False)
+    """Expand products and whole powers of sums, inside functions and denominators too.
+
+    Unlike `sp.expand` it keeps a denominator's factors apart, so that `u/(a*(1 + u))` remains a
+    coefficient times a term.
+    """
+    if expr.is_Atom:
+        return expr
+    args = [multiply_out(arg) for arg in expr.args]
+    if args != list(expr.args):
+        expr = expr.func(*args)
+    if not any(map(_is_sum, sp.Mul.make_args(expr))) or expr.is_Add:
+        return expr
+    terms = [sp.S.One]
+    for factor in sp.Mul.make_args(expr):
+        whole = sp.expand_multinomial(factor, deep=False) if _is_sum(factor) else factor
+        terms = [term * part for term in terms for part in sp.Add.make_args(whole)]
+    # A product of roots, such as sqrt(1 + u)**2, can be a sum again.
+    return sp.Add(*(multiply_out(t) if any(map(_is_sum, t.args)) else t for t in terms))
+
+
+def _is_sum(expr: sp.Expr) -> bool:
+    return bool(
+        expr.is_Add or (expr.is_Pow and expr.base.is_Add and expr.exp.is_Integer and expr.exp > 0)
+    )
 
 
 def parts(name: str) -> tuple[str, str]:

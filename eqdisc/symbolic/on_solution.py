@@ -1,0 +1,108 @@
+"""A form's residuals on an exact solution, as equations in the coefficients alone.
+
+Coordinates and exponentials of them are algebraically independent, so an identity among them
+holds whatever numbers stand for them. Fractions keep the equations exact.
+"""
+
+from __future__ import annotations
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
+
+from eqdisc.errors import EquationError
+from eqdisc.symbolic.conditions import Conditions
+from eqdisc.symbolic.equation import Equation, Name, name_of, require
+from eqdisc.symbolic.form import Form, exact
+from eqdisc.symbolic.jets import Jet
+from eqdisc.symbolic.lowering import real_symbol
+from eqdisc.symbolic.parser import parse_expression
+
+Solution = sp.Expr | str | Mapping[Name, sp.Expr | str]
+
+
+def canonical_solution(
+    equation: Equation, solution: Solution, conditions: Conditions
+) -> dict[str, sp.Expr]:
+    """A formula for each real field. A parameter that has a coefficient's name gets another."""
+    if not isinstance(solution, Mapping):
+        solution = {next(iter(equation.fields)): solution}
+    given = {require(name_of(k), equation.fields, "field"): v for k, v in solution.items()}
+    if missing := [name for name in equation.fields if name not in given]:
+        raise EquationError(
+            f"Give solution= as a dict with a formula for each of {', '.join(equation.fields)}; "
+            f"{missing[-1]} has none."
+        )
+    fields = {}
+    for name, value in given.items():
+        expr = parse_expression(value) if isinstance(value, str) else value
+        if not isinstance(expr, sp.Expr | int | float) or exact(expr).has(AppliedUndef):
+            raise EquationError(f"The solution for {name} must be a formula, not {value!r}.")
+        expr = exact(expr).doit()
+        axes = equation.form.axis_names
+        rename = {s: real_symbol(s.name) for s in expr.free_symbols}
+        rename |= {s: conditions.parameter(s.name) for s in rename if s.name not in axes}
+        expr = expr.xreplace(rename)
+        mirror = expr.xreplace({sp.I: -sp.I})
+        pieces = [(expr + mirror) / 2, (expr - mirror) / (2 * sp.I)]
+        fields.update(zip(equation.notation.real_names(name), pieces, strict=False))
+    return fields
+
+
+def sampled_residuals(form: Form, solution: Mapping[str, sp.Expr]) -> Iterator[sp.Expr]:
+    """The residuals at more generic points than there are weights to fix."""
+
+    @cache
+    def derivative(jet: Jet) -> sp.Expr:
+        if not jet.order:
+            return solution[jet.field]
+        axis = jet.orders.index(max(jet.orders))
+        return derivative(jet.raised(axis, -1)).diff(form.coordinates[axis])
+
+    jets = {jet.symbol: _with_exponentials(derivative(jet)) for jet in form.jets}
+    powers = _powers({e for value in jets.values() for e in value.atoms(sp.exp)}, form)
+    rng = random.Random(0)
+
+    for _ in range(2 + max(map(len, form.terms)) + len(form.coefficients) * (not form.separable)):
+        draw: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.Rational(rng.randint(2, 999), 1009))
+        point = {x: draw[x] for x in form.coordinates}
+        point |= {
+            atom: sp.Mul(constant, *(draw[sp.exp(base)] ** n for base, n in bases.items()))
+            for atom, (constant, bases) in powers.items()
+        }
+        point |= {symbol: value.xreplace(point) for symbol, value in jets.items()}
+        for residual in form.residuals:
+            value = sp.expand_func(sp.expand_trig(residual.xreplace(point)))
+            # What is left, such as atan(2/3), is transcendental, and as good as any other number.
+            opaque = sorted((f for f in value.atoms(sp.Function) if f.is_number), key=str)
+            yield value.xreplace({f: draw[f] for f in opaque})
+
+
+def _with_exponentials(expr: sp.Expr) -> sp.Expr:
+    return expr.replace(
+        lambda e: isinstance(e, HyperbolicFunction | TrigonometricFunction),
+        lambda e: e.rewrite(sp.exp, deep=False),
+    )
+
+
+def _powers(
+    atoms: Iterable[sp.Expr], form: Form
+) -> dict[sp.Expr, tuple[sp.Expr, dict[sp.Expr, int]]]:
+    """Each exponential as a constant times whole powers of independent ones, by their exponent."""
+    ordered = sorted(atoms, key=sp.default_sort_key)
+    split = {a: sp.expand(a.exp).as_independent(*form.coordinates, as_Add=True) for a in ordered}
+    multiples = {a: split[a][1].as_coefficients_dict() for a in ordered}
+    steps: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for exponent in multiples.values():
+        for base, multiple in exponent.items():
+            steps[base] = sp.gcd(steps[base], multiple)
+    return {
+        a: (sp.exp(split[a][0]), {b: n / steps[b] for b, n in multiples[a].items() if n})
+        for a in ordered
+    }

@@ -10,8 +10,11 @@ from eqdisc.errors import EqdiscError, InputError
 
 # Each is a module here that defines a command of its name, and imports nothing heavy at the top.
 COMMANDS = [
+    "check",
+    "inspect",
     "libraries",
     "simulate",
+    "sweep",
 ]
 
 

@@ -9,7 +9,7 @@ import eqdisc as ed
 from eqdisc.errors import InputError
 
 if TYPE_CHECKING:
-    from eqdisc.symbolic.equation import Equation
+    from eqdisc.symbolic.library import Library
 
 Decorator = Callable[[Any], Any]
 
@@ -51,13 +51,19 @@ def declared(
     fix: Sequence[str],
     *,
     fields: Iterable[str] = (),
-) -> "Equation":
-    """The `Library` that `equation_options` describe."""
+    **options: Any,
+) -> "Library":
+    """The `Library` that `equation_options` describe. `fields` and `options` apply to text.
+
+    A command that fits nothing passes `known_term=False`.
+    """
     if bool(library) == bool(equation):
         raise InputError("Give either --library NAME or --equation TEXT.")
     fixed = numbers(fix, "--fix")
     if not library:
-        return ed.Library(equation, coords=coords, time=time, fields=tuple(fields), fixed=fixed)
+        return ed.Library(
+            equation, coords=coords, time=time, fields=tuple(fields), fixed=fixed, **options
+        )
     if coords or time:
         raise InputError("--coords and --time go with --equation. With --library, use --axis.")
     family = ed.load_library(library)

@@ -38,6 +38,7 @@ class Library(Equation):
         fixed: Coefficients that are known, with their values.
         bounds: (low, high) by coefficient; None leaves a side open.
         start: Starting values by coefficient.
+        known_term: False allows an equation with no known term, to analyse but never to fit.
         **options: `time`, `given`, `coords`, `fields` and `complex`, as for `Equation`.
     """
 
@@ -49,10 +50,11 @@ class Library(Equation):
         fixed: Values | None = None,
         bounds: Values | None = None,
         start: Values | None = None,
+        known_term: bool = True,
         **options: Any,
     ) -> None:
         super().__init__(expr, **options)
-        self._declaration, self._options = expr, options
+        self._declaration, self._options = expr, options | {"known_term": known_term}
         names = [symbol.name for symbol in self.coefficients]
         self.fixed: dict[str, sp.Expr] = numbers_by_name(fixed or {}, names)
         self.start: dict[str, sp.Expr] = numbers_by_name(start or {}, names)
@@ -64,11 +66,16 @@ class Library(Equation):
         self._check_coefficients_matter()
         self.coefficients = tuple(c for c in self.coefficients if c.name not in self.fixed)
         self.form = self.form.substitute(self.canonical_values(self.fixed))
-        self._check_known_terms()
+        if known_term:
+            self.require_known_terms()
 
     def model(self, name: str, **values: complex) -> Equation:
         """A named member of the family, with `values` for any coefficients that it leaves free."""
-        return self.subs(self.models[require(name, self.models, "model")] | self.fixed | values)
+        return self.subs(self.model_values(name) | values)
+
+    def model_values(self, name: str) -> dict[Name, Any]:
+        """The coefficients that a named model sets, with the fixed ones."""
+        return {**self.models[require(name, self.models, "model")], **self.fixed}
 
     def subs(self, values: Mapping[Name, complex]) -> Equation:
         """The member of the family that has these values, and the fixed ones."""
@@ -119,6 +126,16 @@ class Library(Equation):
         index = self.coefficients.index(symbol)
         column = (row[index] for row in self.form.sensitivities)
         return "; ".join(printing.text(entry, self.form) for entry in column if entry != 0)
+
+    def require_known_terms(self) -> None:
+        """Refuse a family that all zeros would fit."""
+        for residual, known in zip(self.form.residuals, self.form.known, strict=True):
+            if known == 0:
+                raise EquationError(
+                    f"Every term of {printing.grouped_text(residual, self.form)} = 0 has an "
+                    "unknown coefficient, so all zeros would fit any data. Remove one coefficient, "
+                    "or fix it at a value that is not zero."
+                )
 
     def to_dict(self) -> dict[str, Any]:
         """The declaration as JSON values, which `from_dict` reads."""
@@ -171,14 +188,6 @@ class Library(Equation):
                 raise EquationError(
                     f"The coefficient {symbol} drops out of the equation. Remove it, or declare "
                     "it as a field if it varies."
-                )
-
-    def _check_known_terms(self) -> None:
-        for line, known in zip(printing.equation_texts(self.form), self.form.known, strict=True):
-            if known == 0:
-                raise EquationError(
-                    f"Every term of {line} has an unknown coefficient, so all zeros would fit any "
-                    "data. Remove one coefficient, or fix it at a value that is not zero."
                 )
 
 

@@ -27,6 +27,8 @@ _EXPORTS = {
     "solitary_wave": "numerics.spectral.solitary",
     "solutions": "symbolic.solutions",
     "start": "numerics.spectral.starts",
+    "sweep": "sweeps.running",
+    "sweep_summary": "sweeps.tables",
     "traveling_wave": "numerics.spectral.solitary",
     "vortex_tracks": "analysis.tracks",
 }

@@ -45,7 +45,9 @@ _STARTS = "vortex, two-vortices, oval, zk-vortex or gaussian"
     metavar="x=N",
     help="The points along a coordinate; repeatable.  [default: t=101, x=200, y=100]",
 )
-@click.option("--tolerance", type=float, help="Of the time steps' error.  [default: 1e-8]")
+@click.option(
+    "--tolerance", type=float, help="Of the time steps' error.  [default: 1e-8; 1e-9 in 1-D]"
+)
 @click.option(
     "--noise",
     type=click.FloatRange(0, math.inf, max_open=True),
@@ -102,10 +104,8 @@ def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any
         return ed.traveling_wave(equation, _real(options["speed"], "--speed"), **grid)
     start = options["start"]
     initial = ed.start(start, **parameters) if start else _formulas(options["initial"])
-    chosen = {} if options["tolerance"] is None else {"tolerance": options["tolerance"]}
-    return ed.simulate(
-        equation, initial, **grid, given=pairs(options["given"], "--given"), **chosen
-    )
+    given = pairs(options["given"], "--given")
+    return ed.simulate(equation, initial, **grid, given=given, tolerance=options["tolerance"])
 
 
 def _formulas(items: Sequence[str]) -> str | dict[str, str]:

@@ -13,7 +13,8 @@ import numpy as np
 import scipy.fft
 
 from eqdisc.errors import EquationError, InputError
-from eqdisc.symbolic.equation import Name, name_of, require
+from eqdisc.symbolic.catalogue import as_library
+from eqdisc.symbolic.equation import Equation, Name, name_of, names_of, require
 from eqdisc.symbolic.form import Form
 
 MAX_POINTS = 2**24
@@ -90,10 +91,9 @@ class Box:
         return scipy.fft.rfft(values) if len(self.shape) == 1 else scipy.fft.rfftn(values)
 
     def inverse(self, spectrum: np.ndarray) -> np.ndarray:
-        # Two calls are faster than irfftn, which copies its input once more.
-        for axis in range(len(self.shape) - 1):
-            spectrum = scipy.fft.ifft(spectrum, axis=axis)
-        return scipy.fft.irfft(spectrum, self.shape[-1])
+        if len(self.shape) == 1:  # The one-axis call has less overhead.
+            return scipy.fft.irfft(spectrum, self.shape[0])
+        return scipy.fft.irfftn(spectrum, self.shape)
 
     def shifted(self, spectrum: np.ndarray, offsets: Sequence[float]) -> np.ndarray:
         """The values of a field that has been moved along its first axes."""
@@ -102,6 +102,14 @@ class Box:
                 alternating, np.cos(k * offset), np.exp(-1j * k * offset)
             )
         return self.inverse(spectrum)
+
+
+def equation_on(source: Any, domain: ByAxis, points: ByAxis, given: ByAxis = None) -> Equation:
+    """The equation. In text, `lap` runs over the axes that the grid names."""
+    if isinstance(source, Equation):
+        return source
+    axes = [name for by in (domain, points) if isinstance(by, Mapping) for name in names_of(by)]
+    return as_library(source, given=given or ()).for_axes(axes)
 
 
 def space_names(form: Form) -> tuple[str, ...]:

@@ -25,7 +25,11 @@ class Resolution:
 
     def __init__(self, box: Box) -> None:
         self._box = box
-        self._tails = [np.broadcast_to(share > _FINEST, box.modes) for share in box.fineness]
+        # At least two modes, as symmetry can empty every other one.
+        self._tails = [
+            np.broadcast_to(share > np.clip(1 - 3 / count, 0, _FINEST), box.modes)
+            for share, count in zip(box.fineness, box.shape, strict=True)
+        ]
         self._scale: np.ndarray | float = 0.0
         self._seen: list[tuple[float, str, float]] = []
 
@@ -55,8 +59,8 @@ class Resolution:
         return (
             f"The grid is too coarse along {axis}: at time {time:.4g} its finest modes hold "
             f"{share:.1e} of the solution, so expect an error of that size or more. Use more than "
-            f"{len(self._box.axes[axis])} points, and check that the start and the coefficients "
-            "are periodic in the box."
+            f"{len(self._box.axes[axis])} points. If that does not help, check that the start "
+            "and the coefficients are periodic in the box, and that the equation is well-posed."
         )
 
 

@@ -13,15 +13,13 @@ import xarray as xr
 
 from eqdisc.errors import InputError, SolverError
 from eqdisc.numerics.spectral import terms
-from eqdisc.numerics.spectral.box import ByAxis, layout, time_name
+from eqdisc.numerics.spectral.box import ByAxis, equation_on, layout, time_name
 from eqdisc.numerics.spectral.checks import Resolution, check_growth
 from eqdisc.numerics.spectral.initial import closed_form, given_formulas, initial_state, sampled
 from eqdisc.numerics.spectral.stepping import Stepper
 from eqdisc.numerics.spectral.system import System
-from eqdisc.symbolic.catalogue import as_equation
 from eqdisc.symbolic.printing import text
 
-TOLERANCE = 1e-8
 _CONSTRAINT = 1e-6
 
 
@@ -32,7 +30,7 @@ def simulate(
     points: ByAxis = None,
     *,
     given: Mapping[Any, Any] | None = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
 ) -> xr.Dataset:
     """Solve an equation on a periodic box in 1 to 3 dimensions.
 
@@ -46,19 +44,22 @@ def simulate(
         points: The number of points by coordinate: by default 101, 200 and 100, with half as many
             along each space axis in three dimensions.
         given: A formula for each of the equation's given fields.
-        tolerance: The sum of the time steps' errors, relative to the size of the solution.
+        tolerance: The sum of the time steps' errors, relative to the size of the solution. By
+            default 1e-9 in one dimension, where steps are cheap, and otherwise 1e-8.
 
     Returns:
         A variable for each field, with time as the first axis. The attributes give the equation,
         the number of `steps`, and the largest share of the solution in the finest modes (`tail`).
     """
+    equation = equation_on(equation, domain, points, given)
+    times, box = layout(equation.form, domain, points)
+    if tolerance is None:
+        tolerance = 1e-9 if len(box.shape) == 1 else 1e-8
     if not (isinstance(tolerance, numbers.Real) and 0 < float(tolerance) < 1):
         raise InputError(f"The tolerance must lie between 0 and 1, not {tolerance!r}.")
-    equation = as_equation(equation)
-    times, box = layout(equation.form, domain, points)
     formulas = given_formulas(equation, given)
     system = System(closed_form(equation, formulas), box)
-    stepper = Stepper(system, times[-1] - times[0], tolerance)
+    stepper = Stepper(system, times[0], times[-1] - times[0], tolerance)
     check_growth(stepper.rates, box, times[-1] - times[0])
     state = _admissible(system, initial_state(equation, system, initial, times[0]), times[0])
 

@@ -15,9 +15,16 @@ import xarray as xr
 
 from eqdisc.errors import EquationError, InputError, SolverError
 from eqdisc.numerics.spectral import terms
-from eqdisc.numerics.spectral.box import Box, ByAxis, Span, layout, space_names, time_name
+from eqdisc.numerics.spectral.box import (
+    Box,
+    ByAxis,
+    Span,
+    equation_on,
+    layout,
+    space_names,
+    time_name,
+)
 from eqdisc.numerics.spectral.checks import Resolution
-from eqdisc.symbolic.catalogue import as_equation
 from eqdisc.symbolic.form import Form, exact, multiply_out
 
 _MAX_ITERATIONS = 1000
@@ -41,7 +48,7 @@ def solitary_wave(
         domain: (low, high) by coordinate. By default, wide enough for the wave to die away.
         points: The number of points by coordinate.
     """
-    form = as_equation(equation).form
+    form = equation_on(equation, domain, points).form
     wave = Wave(form, speed)
     _, box = layout(form, domain, points, wave.own_grid())
     values = box.shifted(wave.checked_spectrum(box), half_widths(box))
@@ -55,7 +62,7 @@ def traveling_wave(
 
     It starts at the centre of the box. `domain` and `points` are as for `simulate`.
     """
-    form = as_equation(equation).form
+    form = equation_on(equation, domain, points).form
     wave = Wave(form, speed)
     times, box = layout(form, domain, points)
     spectrum, (along, *across) = wave.checked_spectrum(box), half_widths(box)
@@ -190,9 +197,8 @@ def _gain(ratio: sp.Expr, box: Box) -> np.ndarray:
     """A ratio of symbols on the modes, NaN where it is infinite."""
     with np.errstate(all="ignore"):
         gain = terms.on_modes(ratio, box).copy()
-    mean = sp.cancel(ratio.subs(dict.fromkeys(terms.WAVENUMBERS[1:], 0))).subs(
-        terms.WAVENUMBERS[0], 0
-    )
+    # The mean is the limit of the other modes with k_x = 0, which for KP's lump are all zero.
+    mean = reduce(lambda limit, k: sp.cancel(limit).subs(k, 0), terms.WAVENUMBERS, ratio)
     gain.flat[0] = complex(mean) if mean.is_finite else np.nan
     gain[~np.isfinite(gain)] = np.nan
     return gain

@@ -28,8 +28,9 @@ class Stepper:
     their error. A block that fails is repeated with shorter steps.
     """
 
-    def __init__(self, system: System, duration: float, tolerance: float) -> None:
-        self._system, self._duration, self._tolerance = system, duration, tolerance
+    def __init__(self, system: System, start: float, duration: float, tolerance: float) -> None:
+        self._system, self._tolerance = system, tolerance
+        self._start, self._duration = start, duration
         self.rates = eigenvalues(system.linear)
         """The eigenvalues of L."""
         radius = abs(self.rates).max(axis=0)
@@ -52,13 +53,22 @@ class Stepper:
                 state, left = trial, length * (count - taken)
                 self.steps += taken
             self._adapt(length, error)
-            if self._length < _SHORTEST * self._duration or self.steps > MAX_STEPS:
-                raise SolverError(
-                    f"The time step collapsed at time {end - left:.6g}. The solution blows up "
-                    "there or leaves the range where the equation is defined, or the equation is "
-                    "ill-posed or too stiff on this grid. End the run sooner, or check the signs."
-                )
+            self._check_progress(end - left)
         return state
+
+    def _check_progress(self, time: float) -> None:
+        if self._length < _SHORTEST * self._duration:
+            raise SolverError(
+                f"The time step collapsed at time {time:.6g}. The solution blows up there, or "
+                "leaves the range where the equation is defined, or the equation is ill-posed. "
+                "End the run sooner, or check the signs."
+            )
+        if self.steps > MAX_STEPS * max((time - self._start) / self._duration, 0.01):
+            raise SolverError(
+                f"The run would take over {MAX_STEPS:,} steps: {self.steps:,} reached time "
+                f"{time:.6g}. High derivatives with a varying coefficient need very short steps "
+                "on a fine grid. Use fewer points, a shorter run or a looser tolerance."
+            )
 
     def _adapt(self, length: float, error: float) -> None:
         """New weights cost as much as several steps, so a length that serves is kept."""

@@ -1,0 +1,1 @@
+"""Many runs on an executor: planned, stored as they end, and tabulated."""

@@ -24,6 +24,9 @@ data_options = together(
     ),
     _repeatable("--hidden", "FIELD", "A field that was never measured"),
     _repeatable("--sigma", "[u=]VALUE", "The measurements' standard deviation, or its variable"),
+    click.option(
+        "--missing", metavar="VALUE|[~]MASK", help="What marks missing values, such as -999."
+    ),
     _repeatable("--window", "t=LOW:HIGH", "The range of a coordinate to keep"),
     _repeatable("--stride", "[x=]N", "Keep every N-th point of a grid"),
 )
@@ -36,21 +39,24 @@ def read_options(options: MutableMapping[str, Any]) -> dict[str, Any]:
     axes = pairs(options.pop("axis"), "--axis")
     window = pairs(options.pop("window"), "--window")
     sigma = _with_default(options.pop("sigma"), "--sigma")
+    missing = options.pop("missing")
     keywords = {
         "fields": fields,
         "axes": {name: _evaluated(text) for name, text in axes.items()},
         "dims": options.pop("dims"),
         "sigma": {name: _number_or_name(text) for name, text in sigma.items()},
+        "missing": missing and _number_or_name(missing),
         "window": {name: _evaluated(text) for name, text in window.items()},
         "stride": _with_default(options.pop("stride"), "--stride"),
     }
-    return {name: value for name, value in keywords.items() if value}
+    return {name: value for name, value in keywords.items() if value not in (None, {})}
 
 
 def _with_default(items: Sequence[str], option: str) -> dict[str, str]:
     """NAME=VALUE items, and under "" a bare VALUE, which holds for every other name."""
     named = pairs((item for item in items if "=" in item), option)
-    return named | {"": item for item in items if "=" not in item}
+    bare = [item for item in items if "=" not in item]
+    return named | {"": bare[-1]} if bare else named
 
 
 def _number_or_name(text: str) -> float | str:

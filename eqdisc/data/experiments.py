@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from eqdisc.data import limits
 from eqdisc.data.grids import arrange, distinct_values, from_points, select, settle
-from eqdisc.data.matching import choose_fields, unclaimed
+from eqdisc.data.matching import choose_fields, masks, unclaimed
 from eqdisc.data.names import listed
 from eqdisc.data.observations import Experiment, Grid, Samples
 from eqdisc.data.placing import Coordinate, Place, Placer, spread
-from eqdisc.data.request import Request, check_names
-from eqdisc.data.stored import Stored
+from eqdisc.data.request import OptionsNeeded, Request, check_names
+from eqdisc.data.stored import Reopened, Stored
 from eqdisc.data.variables import Contents, Variable, best
 from eqdisc.errors import DataError
 
@@ -29,23 +30,26 @@ def assemble(contents: Contents, request: Request) -> Experiment:
     chosen = choose_fields(contents, request)
     check_names(request.sigma, list(chosen), "--sigma", "the measured fields")
     given = request.wanted.given if request.wanted else ()
-    errors = {n: None if n in given and n not in request.sigma else _sigma(contents, request, n, v)
-              for n, v in chosen.items()}  # fmt: skip
-    taken = [*chosen.values(), *filter(None, errors.values())]
+    helpers = (v for text in request.helpers for v in best(text, contents.variables))
+    taken = [*chosen.values(), *helpers]
     main = next(iter(chosen.values())).usable()
+    limits.check(main.data.size, limits.STORED_VALUES, f"values in {main}", "Save a part of it.")
     shared = Placer(contents, request, main, taken).coordinates()
     fields = {}
     for name, variable in chosen.items():
         host, coordinates = main, shared
-        partial = variable.ndim < main.ndim and (name in given or not request.wanted)
-        if variable is not main and not (partial and variable.places(main)):
+        lacks_axes = variable.ndim < main.ndim and (name in given or not request.wanted)
+        if variable is not main and not (lacks_axes and variable.places(main)):
             host = variable
             coordinates = Placer(contents, request, variable, taken).coordinates(list(shared))
         values = _along(variable, host, coordinates, stated.get(name))
-        error = errors[name]
-        sigma = None if error is None else _along(error, host, coordinates, None)
+        if variable is host:
+            values = _masked(contents, request, variable, coordinates)
+        option = request.sigma.get(name, None if name in given else request.sigma.get(""))
+        error = variable.sigma if option is None else _helper(contents, option, variable)
+        sigma = None if error is None else _along(error, host, coordinates)
         fields[name] = arrange(coordinates, values, sigma)
-    origins = {name: v.name for name, v in chosen.items()}
+    origins = {name: v.origin or v.name for name, v in chosen.items()}
     units = {name: v.unit for name, v in chosen.items()} | {n: c.unit for n, c in shared.items()}
     hidden = [*contents.hidden, *(name for name, text in request.fields.items() if not text)]
     return Experiment(
@@ -86,20 +90,37 @@ def _widened(contents: Contents, request: Request) -> Contents:
     return Contents(contents.source, (table, *(v for v in contents.variables if v not in free)))
 
 
-def _sigma(contents: Contents, request: Request, name: str, field: Variable) -> Variable | None:
-    option = request.sigma.get(name, request.sigma.get(""))
-    if option is None:
-        return field.sigma
+def _helper(contents: Contents, option: str | float, field: Variable) -> Variable:
+    """The variable that an option names, or the number that it gives."""
     if isinstance(option, str):
         return contents.find(option, field)
-    return Variable.of(f"sigma {option:g}", np.array(option))
+    return Variable.of(f"{option:g}", np.array(option))
+
+
+def _masked(
+    contents: Contents, request: Request, field: Variable, coordinates: Mapping[str, Coordinate]
+) -> Stored:
+    """A field's values, with NaN where `missing` says that there is no measurement."""
+    option = request.missing
+    if option is None:
+        for name in (mask.name for mask in masks(contents, request) if mask.places(field)):
+            raise OptionsNeeded(
+                f"{name} looks like a mask. Add --missing {name} if it is nonzero where values are "
+                f"missing, --missing '~{name}' if it is zero there, or --missing none."
+            )
+    if isinstance(option, float):
+        return field.data.without(field.data.map(partial(np.equal, option)))
+    if not option:
+        return field.data
+    mask = _along(contents.find(option.removeprefix("~"), field), field, coordinates)
+    return field.data.without(mask.map(partial(np.equal if option[0] == "~" else np.not_equal, 0)))
 
 
 def _along(
     variable: Variable,
     field: Variable,
     coordinates: Mapping[str, Coordinate],
-    stated: Sequence[str] | None,
+    stated: Sequence[str] | None = None,
 ) -> Stored:
     """A variable with the shape of `field`, repeated along the axes that it lacks."""
     if variable.usable() is field:
@@ -121,8 +142,8 @@ def _along(
         )
     if variable.ndim == field.ndim:
         return variable.data.transpose(np.argsort(places[0]).tolist())
-    values = spread(variable.load(), places[0], field.ndim)
-    return Stored.of(np.broadcast_to(values, field.shape))
+    arguments = (spread(variable.load() * np.float64(1), places[0], field.ndim), field.shape)
+    return Stored.of(np.broadcast_to(*arguments), base=Reopened(np.broadcast_to, arguments))
 
 
 def stack(parts: Sequence[Experiment], name: str, positions: np.ndarray) -> Experiment:
@@ -147,8 +168,9 @@ def stack(parts: Sequence[Experiment], name: str, positions: np.ndarray) -> Expe
         errors = [samples.sigma for samples in lists if samples.sigma is not None]
         sigma = np.concatenate(errors) if len(errors) == len(lists) else None
         fields[key] = from_points(names, points, values, sigma)
-    source = listed((part.source for part in parts), 3)
-    origins = {**first.origins, name: "the values given, one for each file"}
+    pairs = zip(parts, positions, strict=True)
+    source = listed((f"{part.source} at {name} = {position:g}" for part, position in pairs), 20)
+    origins = {**first.origins, name: "the values given"}
     return replace(first, coordinates=names, fields=fields, source=source, origins=origins)
 
 

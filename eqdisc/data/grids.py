@@ -13,7 +13,7 @@ from eqdisc.data import limits
 from eqdisc.data.observations import Grid, Samples
 from eqdisc.data.placing import Coordinate, one_value
 from eqdisc.data.request import Request, check_names
-from eqdisc.data.stored import Stored
+from eqdisc.data.stored import Stored, floating
 from eqdisc.errors import DataError
 
 _FILLED = 0.5
@@ -117,6 +117,7 @@ def _evened(axis: np.ndarray) -> np.ndarray:
     error, size = np.abs(axis - even).max(), np.abs(axis).max()
     if error < 1e-14 * size or error > 0.05 * step:
         return axis
+    even -= even[axis == 0].sum()
     single = size < np.finfo(np.float32).max and (axis.astype(np.float32) == axis).all()
     if single and error <= 2 * np.finfo(np.float32).eps * size:
         return even
@@ -156,20 +157,19 @@ def settle(field: Grid | Samples) -> Grid | Samples:
     values = Stored.of(field.values)
     if values.size <= limits.LOADED_VALUES:
         values = Stored.of(np.asarray(values))
-    values = values.map(_clean)
+    values = values.map(floating)
     if values.dtype.kind == "c" and _is_real(values):
         values = values.map(np.real)
-    sigma = None if field.sigma is None else _loaded(Stored.of(field.sigma).map(_clean))
+    sigma = None if field.sigma is None else _loaded(Stored.of(field.sigma).map(floating))
     return replace(field, values=_loaded(values), sigma=sigma)
 
 
 def _loaded(values: Stored) -> Any:
-    return values if values.size > limits.LOADED_VALUES else np.ascontiguousarray(values)
-
-
-def _clean(values: np.ndarray) -> np.ndarray:
-    values = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
-    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+    if values.size > limits.LOADED_VALUES:
+        return values
+    array = np.asarray(values)
+    core = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)].copy()
+    return core if core.shape == array.shape else np.broadcast_to(core, array.shape)
 
 
 def _is_real(values: Stored) -> bool:
@@ -182,7 +182,7 @@ def _is_real(values: Stored) -> bool:
 
 
 def distinct_values(field: Grid | Samples) -> int:
-    """0 if every value is missing, 1 if the field is constant, else 2. Reads no more than needed."""
+    """0 if every value is missing, 1 if the field is constant, else 2. Reads only until then."""
     first = None
     for tile in Stored.of(field.values).tiles():
         known = tile[np.isfinite(tile)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from eqdisc.data.observations import Experiment, Grid
 from eqdisc.data.stored import Stored
-from eqdisc.data.variables import NUMERIC, Contents, Variable, arrays
+from eqdisc.data.variables import NUMERIC, Contents, Variable, arrays, seconds
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,7 +26,7 @@ def _variables(path: str, dataset: xr.Dataset) -> Iterator[Variable]:
     for name, variable in everything.items():
         data: Any = variable
         unit = str(variable.attrs.get("units", ""))
-        if variable.dtype.kind in "mMO" and name in dataset.coords or variable.dtype.kind in "mM":
+        if variable.dtype.kind in ("mMO" if name in dataset.coords else "mM"):
             data, unit = _times(variable)
         if name in bounds or data.dtype.kind not in NUMERIC:
             continue
@@ -54,16 +54,6 @@ def _times(variable: xr.Variable) -> tuple[np.ndarray, str]:
     return seconds(values)
 
 
-def seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
-    """Durations in seconds, or dates in seconds since the earliest; and that unit."""
-    if times.dtype.kind == "m":
-        return np.asarray(times / np.timedelta64(1, "s")), "s"
-    start = np.nanmin(times)
-    elapsed = np.asarray(times - start)
-    elapsed = elapsed.astype("m8[us]") if elapsed.dtype.kind == "O" else elapsed
-    return seconds(elapsed)[0], f"s since {start}"
-
-
 def from_experiment(experiment: Experiment) -> Contents:
     """An experiment's fields, each with coordinates of its own."""
     variables = []
@@ -79,12 +69,24 @@ def from_experiment(experiment: Experiment) -> Contents:
                     f"{name}/{coordinate}",
                     np.asarray(values),
                     [dims[at if on_grid else 0]],
-                    aliases=(coordinate,),
+                    aliases=(coordinate, experiment.origins.get(coordinate, coordinate)),
+                    origin=experiment.origins.get(coordinate, coordinate),
                     is_axis=True,
                     unit=experiment.units.get(coordinate, ""),
                 )
             )
         sigma = None if field.sigma is None else Variable.of("sigma", field.sigma, dims)
         unit = experiment.units.get(name, "")
-        variables.append(Variable.of(name, field.values, dims, unit=unit, sigma=sigma))
+        origin = experiment.origins.get(name, name)
+        variables.append(
+            Variable.of(
+                name,
+                field.values,
+                dims,
+                aliases=(name, origin),
+                unit=unit,
+                sigma=sigma,
+                origin=origin,
+            )
+        )
     return Contents(experiment.source, tuple(variables), hidden=experiment.hidden)

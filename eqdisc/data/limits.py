@@ -4,9 +4,10 @@ from eqdisc.errors import DataError
 
 LOADED_VALUES = 2**25
 """A field with more values than this (256 MB in double precision) stays in its store."""
+STORED_VALUES = 2**36
 MEMORY_BYTES = 2**32
 """The most that is loaded from a format that cannot be read in parts."""
-TABLE_BYTES = 2**30
+TABLE_BYTES = 2**29
 POINTS = 2**26
 """The most scattered points in a field, and the most values along one axis."""
 VARIABLES = 20_000

@@ -6,9 +6,11 @@ import shlex
 from collections.abc import Sequence
 
 from eqdisc.data.names import DOUBTFUL, likeness, listed
-from eqdisc.data.request import Request, Wanted
+from eqdisc.data.request import OptionsNeeded, Request, Wanted
 from eqdisc.data.variables import Contents, Variable, best
 from eqdisc.errors import DataError
+
+_MASKS = ("mask", "valid", "missing")
 
 
 def choose_fields(contents: Contents, request: Request) -> dict[str, Variable]:
@@ -26,7 +28,7 @@ def choose_fields(contents: Contents, request: Request) -> dict[str, Variable]:
     for name in sorted(names, key=lambda name: not any(name in v.labels for v in free)):
         found = [] if name in chosen else best(name, free)
         if len(found) > 1:
-            raise DataError(several(f"field {name}", "--field", name, found))
+            raise OptionsNeeded(several(f"field {name}", "--field", name, found))
         if found:
             chosen[name] = found[0]
             free.remove(found[0])
@@ -49,8 +51,8 @@ def unclaimed(
     wanted = request.wanted
     texts = [text for text in request.axes.values() if isinstance(text, str)]
     axes = [v for text in texts for v in best(text, contents.variables) or [contents.find(text)]]
-    errors = [text for text in request.sigma.values() if isinstance(text, str)]
-    taken = [*taken, *axes, *(v for text in errors for v in best(text, contents.variables))]
+    helpers = [v for text in request.helpers for v in best(text, contents.variables)]
+    taken = [*taken, *axes, *helpers, *masks(contents, request)]
     free = [v for v in contents.variables if v not in taken]
     fields = set(wanted.all_fields if wanted else ())
     usual = dict.fromkeys([*(v.kind for v in free if v.kind), *request.dims])
@@ -63,6 +65,13 @@ def unclaimed(
             if not doubtful or (others and variable.ndim < 2):
                 axes.append(variable)
     return [v for v in free if v not in axes and not v.is_axis], axes
+
+
+def masks(contents: Contents, request: Request) -> list[Variable]:
+    """The variables whose names say that they mark which values count."""
+    fields = [*request.fields.values(), *(request.wanted.all_fields if request.wanted else ())]
+    named = (v for name in _MASKS if name not in fields for v in best(name, contents.variables))
+    return [variable for variable in named if variable.ndim]
 
 
 def _fullest(free: Sequence[Variable], axes: Sequence[Variable]) -> list[Variable]:
@@ -97,7 +106,7 @@ def _leftover(
     if len(pool) == len(missing) == 1:
         return pool[0]
     if len(pool) >= len(missing):
-        raise DataError(several(f"field {name}", "--field", name, pool))
+        raise OptionsNeeded(several(f"field {name}", "--field", name, pool))
     hide = f", or --hidden {name} if it was never measured" if len(wanted.fields) > 1 else ""
     raise DataError(
         f"No variable is the field {name}. {contents.inventory} Add --field {name}=NAME{hide}."
@@ -111,7 +120,9 @@ def _all_fields(
     sound = [v for v in free if not v.fault]
     fullest = _fullest(sound or free, axes)
     if not fullest:
-        raise DataError(f"No variable looks like a field. {contents.inventory} Add --field u=NAME.")
+        raise OptionsNeeded(
+            f"No variable looks like a field. {contents.inventory} Add --field u=NAME."
+        )
     main = max(fullest, key=lambda v: v.data.size)
     covered = {at for axis in [*axes, *contents.variables] if axis.is_axis or axis in axes
                for place in axis.places(main) for at in place}  # fmt: skip

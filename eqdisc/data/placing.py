@@ -10,7 +10,7 @@ import numpy as np
 
 from eqdisc.data.matching import several
 from eqdisc.data.names import DOUBTFUL, axis_kind, bare, likeness, listed, usual_order
-from eqdisc.data.request import Request, Span
+from eqdisc.data.request import OptionsNeeded, Request, Span
 from eqdisc.data.variables import Contents, Variable, best, compact
 from eqdisc.errors import DataError
 
@@ -80,6 +80,7 @@ class Placer:
         for name in missing:
             self.sources[name] = self._leftover(name, missing)
         self._drop_spare(required)
+        self._check_count()
         places = self._assign()
         found = {name: self._coordinate(name, places[name]) for name in order if name in places}
         for name in [name for name, coordinate in found.items() if not coordinate.place]:
@@ -142,7 +143,7 @@ class Placer:
         for name in (name for name in exact_first if name not in self.sources):
             found = best(name, self._unused(self.fitting), axis=True, near=self.field)
             if len(found) > 1:
-                raise DataError(several(f"axis {name}", "--axis", name, found))
+                raise OptionsNeeded(several(f"axis {name}", "--axis", name, found))
             if not found and name in required:
                 # A namesake of the wrong size is a fault to report, not a reason to look further.
                 found = best(name, self._unused(self.others), axis=True)
@@ -202,10 +203,10 @@ class Placer:
         if len(pool) == 1 and (len(missing) == 1 or name in self.positions):
             return pool[0]
         if len(pool) >= len(missing):
-            raise DataError(several(f"axis {name}", "--axis", name, pool))
+            raise OptionsNeeded(several(f"axis {name}", "--axis", name, pool))
         ranges = " ".join(f"--axis {name}=FIRST:LAST" for name in missing)
         order = "" if self._dims or len(missing) == 1 else f" --dims {','.join(missing)} (in order)"
-        raise DataError(
+        raise OptionsNeeded(
             f"No variable gives the axis {listed(missing)} of {self.field}. "
             f"{self.contents.inventory} Add --axis {name}=NAME, or {ranges}{order}."
         )
@@ -224,13 +225,24 @@ class Placer:
         for name, variable in vectors.items():
             if name not in required and not variable.is_scale and scaled.issuperset(variable.dims):
                 del self.sources[name]
-        spare = [n for n, v in vectors.items() if n in self.sources and n not in required]
-        if spare and 1 < self.field.ndim < len(self.sources) and not any(self.field.dims):
-            name = spare[-1]
+
+    def _check_count(self) -> None:
+        """Coordinates share an axis only where it lists points or sensors, and that is stated."""
+        field, sources = self.field, self.sources
+        if len(sources) <= field.ndim:
+            return
+        if any(isinstance(source, Span) for source in sources.values()):
             raise DataError(
+                f"{field} has too few axes for {listed(sources)}, so a range cannot be one of "
+                "them. Name the variable of each coordinate with --axis."
+            )
+        vectors = {n: v for n, v in sources.items() if isinstance(v, Variable)}
+        name = list(sources)[-1]
+        if name not in self.request.axes and field.ndim > 1 and not any(field.dims):
+            raise OptionsNeeded(
                 f"{listed(self.sources)} all fit {self.field}, which has {self.field.ndim} axes. "
-                f"Add --axis {name}=none to leave {name} out, or --axis {name}={vectors[name].name} "
-                "if the points are sensors that have each of these coordinates."
+                f"Add --axis {name}=none to leave {name} out, or --axis {name}="
+                f"{vectors[name].name} if the data come from sensors at those positions."
             )
 
     def _assign(self) -> dict[str, Place]:
@@ -240,7 +252,7 @@ class Placer:
         if not ways:
             raise self._unused_axis()
         orders = (",".join(sorted(way, key=way.__getitem__)) for way in ways)
-        raise DataError(
+        raise OptionsNeeded(
             f"The order of the axes of {self.field} is open. "
             f"Add one of: {listed(f'--dims {order}' for order in orders)}."
         )
@@ -248,7 +260,7 @@ class Placer:
     def _unused_axis(self) -> DataError:
         field = self.field
         if not self.request.wanted:
-            return DataError(
+            return OptionsNeeded(
                 f"Not every axis of {field} has a coordinate. {self.contents.inventory} Name each "
                 "with --axis t=NAME or --axis t=FIRST:LAST, and give their order as in --dims x,t."
             )
@@ -259,7 +271,8 @@ class Placer:
         return DataError(
             f"{field} has an axis{f' ({listed(names)})' if names else ''} that the equation does "
             f"not use: its coordinates are {listed(self.sources)}. Use that axis in the equation, "
-            f"or take a slice, as in --field 'u={field.name}[{':,' * (field.ndim - 1)}0]'."
+            "name it with --axis, or take a slice, as in "
+            f"--field 'u={field.name}[{':,' * (field.ndim - 1)}0]'."
         )
 
     def _check_unused(self) -> None:
@@ -270,7 +283,11 @@ class Placer:
         for v in self._unused(self.fitting):
             named = bare(v.labels[0]) in ("x", "y", "z", "t", "time") and v.kind not in kinds
             named = named and likeness("t", v.labels, axis=True) != DOUBTFUL
-            if (named or (v.is_axis and v.aliases)) and not v.fault and compact(v.load()).size > 1:
+            if (
+                (named or (v.is_axis and not self.contents.columns and v.aliases))
+                and not v.fault
+                and compact(v.load()).size > 1
+            ):
                 raise DataError(
                     f"The data vary along {v.labels[0]}, an axis that the equation does not use. "
                     f"Use it in the equation, or add --axis {v.labels[0]}=none if it is no axis."
@@ -285,4 +302,4 @@ class Placer:
         if values.dtype.kind == "c" and values.imag.any():
             raise DataError(f"The axis {name}, from {source.name}, is complex. It must be real.")
         values = compact(spread(values.real.astype(float), place, self.field.ndim))
-        return Coordinate(values, source.name, source.unit)
+        return Coordinate(values, source.origin or source.name, source.unit)

@@ -15,6 +15,10 @@ from eqdisc.data.names import listed
 from eqdisc.errors import DataError
 
 
+class OptionsNeeded(DataError):
+    """The data may be sound, but it takes more options to read them in just one way."""
+
+
 @dataclass(frozen=True)
 class Wanted:
     """The names that an equation needs."""
@@ -55,12 +59,33 @@ class Request:
     dims: tuple[str, ...] = ()
     sigma: Mapping[str, str | float] = field(default_factory=dict)
     """By field. Here and in `stride`, the key "" stands for all."""
+    missing: str | float | None = None
+    """Here None leaves it open, and "" says that only NaN is missing."""
     window: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     stride: Mapping[str, int] = field(default_factory=dict)
 
+    @property
+    def helpers(self) -> list[str]:
+        """The variables that are named as uncertainties or as the mask."""
+        options = [*self.sigma.values(), self.missing]
+        return [text.removeprefix("~") for text in options if text and isinstance(text, str)]
+
+    @property
+    def names(self) -> list[str]:
+        """Every variable that an option names."""
+        options = [*self.fields.values(), *self.axes.values(), *self.helpers]
+        return list(dict.fromkeys(text for text in options if isinstance(text, str)))
+
 
 def make_request(
-    wanted: Wanted | None, fields: Any, axes: Any, dims: Any, sigma: Any, window: Any, stride: Any
+    wanted: Wanted | None,
+    fields: Any,
+    axes: Any,
+    dims: Any,
+    sigma: Any,
+    missing: Any,
+    window: Any,
+    stride: Any,
 ) -> Request:
     """Check the options of `read` against each other and against the equation."""
     order = dims.replace(",", " ").split() if isinstance(dims, str) else dims or ()
@@ -69,7 +94,8 @@ def make_request(
         {name: _variable(value) for name, value in _by_name(fields, "fields").items()},
         {name: _axis(name, value) for name, value in _by_name(axes, "axes").items()},
         tuple(map(str, order)),
-        {name: _sigma(value) for name, value in _by_name(sigma).items()},
+        {name: _number_or_name(value) for name, value in _by_name(sigma).items()},
+        None if missing is None else _number_or_name(missing),
         {name: _window(name, value) for name, value in _by_name(window, "window").items()},
         {name: _stride(value) for name, value in _by_name(stride).items()},
     )
@@ -128,7 +154,7 @@ def _axis(name: str, value: Any) -> str | Span | np.ndarray | None:
     return Span(*values.tolist()) if isinstance(value, tuple) and values.shape == (2,) else values
 
 
-def _sigma(value: Any) -> str | float:
+def _number_or_name(value: Any) -> str | float:
     return float(value) if isinstance(value, Real) else _variable(value) or ""
 
 

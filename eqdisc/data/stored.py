@@ -18,7 +18,7 @@ _TILE_VALUES = 2**17
 
 @dataclass(frozen=True)
 class Reopened:
-    """An array in a file, which each process opens for itself, so that it can be pickled."""
+    """An array that each process opens for itself, so that pickling it copies no values."""
 
     opener: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -95,6 +95,14 @@ class Stored:
         dtype = step(np.zeros(1, self.dtype)).dtype
         return replace(self, steps=(*self.steps, step), dtype=dtype)
 
+    def without(self, missing: Stored) -> Stored:
+        """A view with NaN wherever `missing`, of the same shape, is true."""
+        whole = self.map(floating)
+        picks = tuple(map(range, self.shape))
+        return Stored(
+            _Masked(whole, missing), picks, tuple(range(self.ndim)), whole.dtype, self.chunks
+        )
+
     def tiles(self) -> Iterator[np.ndarray]:
         """All the values, a block of bounded size at a time."""
         cuts = [
@@ -168,6 +176,21 @@ class Stored:
         for step in self.steps:
             values = step(values)
         return values
+
+
+@dataclass(frozen=True)
+class _Masked:
+    values: Stored
+    missing: Stored
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        return np.where(np.asarray(self.missing[index]), np.nan, np.asarray(self.values[index]))
+
+
+def floating(values: np.ndarray) -> np.ndarray:
+    """Values in double precision, with NaN in place of infinities."""
+    values = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
+    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
 
 def _tile(shape: Sequence[int], chunks: Sequence[int]) -> tuple[int, ...]:

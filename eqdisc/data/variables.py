@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Number
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ class Variable:
     fault: str = ""
     """Why it cannot be used, to be said only if it is asked for."""
     sigma: Variable | None = None
+    origin: str = ""
+    """Its name in the file, if it has been read and renamed before."""
 
     @classmethod
     def of(
@@ -73,6 +76,12 @@ class Variable:
     def is_scale(self) -> bool:
         """Whether the source declares it as the coordinate of an axis."""
         return self.is_axis and self.ndim == 1 and self.dims[0] in self.labels
+
+    def in_group(self, group: str) -> Variable:
+        """The same variable, kept apart from its namesakes in other sheets or files."""
+        dims = tuple(dim and f"{group}/{dim}" for dim in self.dims)
+        aliases = (*self.labels, f"{group}/{self.dims[0]}") if self.is_scale else self.labels
+        return replace(self, name=f"{group}/{self.name}", dims=dims, aliases=aliases)
 
     def usable(self) -> Variable:
         if self.fault:
@@ -158,8 +167,11 @@ def best(
         match = likeness(name, variable.labels, axis=axis)
         if not (match and near):
             return match, 0, 0, False
-        shared = os.path.commonprefix([variable.name, near.name]).count("/")
-        return match, shared, int(bool(variable.places(near))), variable.is_scale
+        shared = sum(
+            group in PurePosixPath(near.name).parents
+            for group in PurePosixPath(variable.name).parents
+        )
+        return match, int(bool(variable.places(near))), shared, variable.is_scale
 
     scores = {variable: score(variable) for variable in variables}
     top = max(scores.values(), default=(0,))
@@ -188,3 +200,41 @@ def compact(values: np.ndarray) -> np.ndarray:
         if (values == first).all():
             values = first
     return values
+
+
+def flatten(name: str, item: Any) -> Iterator[Variable]:
+    """The arrays in structs, records and cells. Cells of one shape make one array."""
+    if isinstance(item, np.ndarray) and item.dtype.names:
+        item = {key: item[key] for key in item.dtype.names}
+        if [key[0] for key in item] == ["r", "i"] and set(item) <= {"r", "i", "real", "imag"}:
+            real, imaginary = item.values()
+            item = real + 1j * imaginary
+    if isinstance(item, np.ndarray) and item.dtype.hasobject:
+        item = item.tolist()
+    if isinstance(item, Mapping):
+        for key, part in item.items():
+            yield from flatten(f"{name}/{key}", part)
+    elif isinstance(item, list) and not all(isinstance(part, Number) for part in item):
+        cells = [v for at, part in enumerate(item, 1) for v in flatten(f"{name}/{at}", part)]
+        plain = [v.name for v in cells] == [f"{name}/{at + 1}" for at in range(len(item))]
+        if plain and len({v.shape for v in cells}) == 1:
+            yield Variable.of(name, np.stack([np.asarray(v.data) for v in cells]))
+        else:
+            yield from cells
+    else:
+        values = (item * 1.0).filled(np.nan) if hasattr(item, "filled") else np.asarray(item)
+        if values.dtype.kind in "mM":
+            values, unit = seconds(values)
+            yield Variable.of(name, values, unit=unit)
+        elif values.dtype.kind in NUMERIC:
+            yield Variable.of(name, values)
+
+
+def seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
+    """Durations in seconds, or dates in seconds since the earliest; and that unit."""
+    if times.dtype.kind == "m":
+        return np.asarray(times / np.timedelta64(1, "s")), "s"
+    start = np.nanmin(times)
+    elapsed = np.asarray(times - start)
+    elapsed = elapsed.astype("m8[us]") if elapsed.dtype.kind == "O" else elapsed
+    return seconds(elapsed)[0], f"s since {start}"

@@ -1,0 +1,117 @@
+"""The cells of a table: numbers as people write them, dates, gaps and text."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Iterable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eqdisc.data.variables import seconds
+from eqdisc.errors import DataError
+
+_GAP = re.compile(r"|nan|na|n/a|n\.a\.|null|none|missing|[-–—.?]+|#[a-z/0]+[!?]?", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d.*)?")
+_CLOCK = re.compile(r"\d+:\d\d:\d\d(\.\d+)?")
+_FORTRAN = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d+$)")
+_TYPOGRAPHY = str.maketrans("−–", "--", "\u00a0\u202f\u2009'’")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}({re.escape(other)}\d{{3}})+({re.escape(mark)}\d*)?")
+    for mark, other in (".,", ",.")
+}
+
+
+def text_of(cell: Any) -> str:
+    """A cell as text. An empty one gives ""."""
+    return "" if pd.isna(cell) else str(cell).strip()
+
+
+def number(cell: Any, mark: str) -> Any:
+    """A cell's number, given the decimal mark. NaN for a gap, and None for anything else."""
+    if isinstance(cell, Number):
+        return cell
+    text = text_of(cell)
+    if _GAP.fullmatch(text):
+        return np.nan
+    text, other = text.translate(_TYPOGRAPHY), "," if mark == "." else "."
+    if other in text:
+        if not _GROUPED[mark].fullmatch(text):
+            return None
+        text = text.replace(other, "")
+    text = _FORTRAN.sub("e", text.replace(",", "."))
+    try:
+        return (
+            complex(text[:-1] + "j" if text[-1:] == "i" else text) if _has_i(text) else float(text)
+        )
+    except ValueError:
+        return None
+
+
+def _has_i(text: str) -> bool:
+    return bool(re.search(r"[\d.][ij]\)?$", text))
+
+
+def is_gap(cell: Any) -> bool:
+    return bool(_GAP.fullmatch(text_of(cell)))
+
+
+def is_value(cell: Any) -> bool:
+    """Whether a cell holds a number, with either decimal mark, or a time."""
+    if is_gap(cell):
+        return False
+    return number(cell, ".") is not None or number(cell, ",") is not None or _is_time(cell)
+
+
+def _is_time(cell: Any) -> bool:
+    text = text_of(cell)
+    return isinstance(cell, dt.timedelta) or bool(_DATE.fullmatch(text) or _CLOCK.fullmatch(text))
+
+
+def decimal_mark(cells: Iterable[Any], usual: str, *, strict: bool = True) -> str:
+    """The decimal mark that the cells show. In 1,234 or 1.234 only a `usual` mark is one."""
+    votes, doubtful = {".": 0, ",": 0}, []
+    for text in (cell for cell in cells if isinstance(cell, str) and not is_gap(cell)):
+        readings = {mark: number(text, mark) for mark in votes}
+        possible = [mark for mark, value in readings.items() if value is not None]
+        if len(possible) == 1:
+            votes[possible[0]] += 1
+        elif readings["."] != readings[","] and usual not in text:
+            doubtful.append(text.strip())
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    if doubtful and strict:
+        raise DataError(
+            f"{doubtful[0]} could be {number(doubtful[0], '.'):g} or {number(doubtful[0], ','):g}, "
+            "and no other cell shows the decimal mark. Save the table with commas between the "
+            "columns, decimal points, and no marks between thousands."
+        )
+    return usual
+
+
+def column_values(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray, str]:
+    """A column's numbers, which of its cells hold other text, and its unit if it holds times."""
+    junk = np.zeros(len(column), bool)
+    if column.dtype.kind in "mM":
+        naive = column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column
+        values, unit = seconds(naive.to_numpy())
+        return values, junk, unit
+    if column.dtype.kind in "biufc":
+        return column.to_numpy(complex if column.dtype.kind == "c" else float), junk, ""
+    codes, distinct = pd.factorize(column)
+    if 2 * sum(map(_is_time, distinct[:20])) > len(distinct[:20]):
+        texts = column.map(text_of)
+        if any(_DATE.fullmatch(text_of(cell)) for cell in distinct[:20]):
+            times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+        else:
+            times = pd.to_timedelta(texts, errors="coerce")
+        values, _, unit = column_values(times, mark)
+        return values, np.isnan(values) & ~texts.map(is_gap).to_numpy(bool), unit
+    mark = decimal_mark(distinct[:: len(distinct) // 20 + 1], mark, strict=False)
+    numbers = [*(number(cell, mark) for cell in distinct), np.nan]  # The code of a gap is -1.
+    values = np.array([np.nan if value is None else value for value in numbers])
+    values = values.astype(complex if values.dtype.kind == "c" else float)
+    return values[codes], np.array([value is None for value in numbers])[codes], ""

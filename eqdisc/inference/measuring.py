@@ -21,6 +21,8 @@ SIGMAS = 4
 """Nor is a difference of more standard errors."""
 ROUGHLY = 0.02
 """Data obey a condition that they miss by less than this share of its known term."""
+TRACE = 1e-5
+"""A smaller share is put down to the solver that made the data."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Measured:
 
     values: dict[sp.Symbol, float] = field(default_factory=dict)
     covariance: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    exact: bool = True
+    """Whether the data obey the conditions to within their noise, and not just roughly."""
 
     @property
     def stderr(self) -> np.ndarray:
@@ -76,13 +80,15 @@ class Prober:
                 self._refuted.add(condition)
                 return None
             covariance = scipy.linalg.block_diag(known.covariance, found.covariance)
-            known = Measured(known.values | found.values, covariance)
+            known = Measured(known.values | found.values, covariance, known.exact and found.exact)
         return known
 
     def _measure(self, condition: Condition, known: Measured) -> Measured | None:
         form = condition.form.substitute(known.values)
         estimate = self.fit(form)
-        if estimate is None or misfits(estimate, ROUGHLY) or Valley.of(estimate).count:
+        if estimate is None or misfits(estimate, ROUGHLY):
+            return Measured() if self._vanishes(condition) else None
+        if Valley.of(estimate).count:
             return None
         values = dict(zip(form.coefficients, estimate.point.tolist(), strict=True))
         slack = dict(zip(values, SIGMAS * np.sqrt(np.diag(estimate.covariance)), strict=True))
@@ -92,4 +98,11 @@ class Prober:
             return None
         kept = [symbol not in condition.units for symbol in values]
         values = {s: value for s, value in values.items() if s not in condition.units}
-        return Measured(values, estimate.covariance[np.ix_(kept, kept)])
+        return Measured(
+            values, estimate.covariance[np.ix_(kept, kept)], not misfits(estimate, TRACE)
+        )
+
+    def _vanishes(self, condition: Condition) -> bool:
+        """Whether derivatives that should be zero are a trace beside the fields themselves."""
+        estimate = condition.yardstick and self.fit(condition.yardstick)
+        return estimate is not None and bool(np.all(estimate.scales * TRACE >= 1))

@@ -7,7 +7,7 @@ import scipy.special
 import sympy as sp
 
 from eqdisc.inference.measuring import SIGNIFICANT
-from eqdisc.inference.resolution import Formulas, Resolution
+from eqdisc.inference.quantities import Formulas, Resolution
 from eqdisc.inference.stage import ModelTest
 
 STEPS = 20

@@ -2,74 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import sympy as sp
 
+from eqdisc.inference.combinations import by_name
 from eqdisc.inference.estimate import Estimate
-from eqdisc.inference.measuring import ROUGHLY, SIGMAS, Measured, Prober, misfits
+from eqdisc.inference.measuring import SIGMAS, Measured, Prober
+from eqdisc.inference.quantities import Formulas, Resolution
 from eqdisc.inference.rank import ROUNDING
-from eqdisc.inference.valley import LEAST_SHARE, Valley, echelon
+from eqdisc.inference.valley import Valley, echelon
 from eqdisc.symbolic.degeneracy import Degeneracy, Search
-from eqdisc.symbolic.evaluate import evaluator
 from eqdisc.symbolic.form import Form
-from eqdisc.symbolic.jets import partial
 from eqdisc.symbolic.library import Library
-
-FAR = 100
-"""How far along the valley, in natural units, a ratio of coefficients is measured."""
-
-
-class Formulas:
-    """Expressions in the coefficients and the parameters, evaluated with their gradients."""
-
-    def __init__(self, exprs: Sequence[sp.Expr], form: Form, measured: Measured) -> None:
-        self.exprs, self.measured = tuple(exprs), measured
-        self._symbols = [*form.coefficients, *measured.values]
-        held = [expr.free_symbols for expr in exprs]
-        slopes = [
-            partial(expr, symbol) if symbol in symbols else sp.S.Zero
-            for expr, symbols in zip(exprs, held, strict=True)
-            for symbol in self._symbols
-        ]
-        self._evaluate = evaluator([*exprs, *slopes], np)
-
-    def at(self, point: np.ndarray, shift: np.ndarray | float = 0.0) -> tuple[np.ndarray, ...]:
-        """Values, gradients by coefficient and gradients by parameter, these moved by `shift`."""
-        numbers = [*point, *(np.array(list(self.measured.values.values())) + shift)]
-        with np.errstate(all="ignore"):
-            flat = np.array(self._evaluate(dict(zip(self._symbols, numbers, strict=True))), float)
-        size = len(self.exprs)
-        slopes = flat[size:].reshape(size, len(numbers))
-        return flat[:size], slopes[:, : len(point)], slopes[:, len(point) :]
-
-
-@dataclass(frozen=True)
-class Resolution:
-    """Independent quantities that the data determine. A bare coefficient is determined alone."""
-
-    form: Form
-    formulas: Formulas
-    values: np.ndarray
-    own_covariance: np.ndarray
-    """Of `values`, with the parameters held still."""
-    parameter_slopes: np.ndarray
-    point: np.ndarray
-    """A best fit of moderate size."""
-    scales: np.ndarray
-    open: np.ndarray
-    """The open directions as columns in the user's units, with exact zeros."""
-    degeneracy: Degeneracy | None = None
-    measured: Measured = field(default_factory=Measured)
-    named: bool = False
-    """Whether the quantities are the degeneracy's own, and not numerical."""
-
-    @property
-    def covariance(self) -> np.ndarray:
-        slopes = self.parameter_slopes
-        return self.own_covariance + slopes @ self.formulas.measured.covariance @ slopes.T
 
 
 def resolve(library: Library, form: Form, estimate: Estimate, prober: Prober) -> Resolution:
@@ -78,15 +25,64 @@ def resolve(library: Library, form: Form, estimate: Estimate, prober: Prober) ->
     # No estimate is better than the rounding of its own numbers.
     floor = np.diag((ROUNDING * np.maximum(valley.scales, np.abs(estimate.point))) ** 2)
     estimate = replace(estimate, covariance=estimate.covariance + floor)
-    best = _in_numbers(form, estimate, valley)
+    numeric = _in_numbers(form, estimate, valley)
+    if idle := _idle(form, estimate, numeric):
+        live = np.array([symbol not in idle for symbol in form.coefficients])
+        estimate = replace(estimate, information=estimate.information * np.outer(live, live))
+        valley = Valley.of(estimate)
+        notes = (
+            f"{a} has no effect if {b} is zero, which the data allow." for a, b in idle.items()
+        )
+        numeric = replace(_in_numbers(form, estimate, valley), notes=tuple(notes))
+    best = numeric
     for degeneracy, measured in _matches(library, form, valley.count, prober):
         if degeneracy.open == valley.count:
             formulas = Formulas(degeneracy.canonical, form, measured)
-            if named := _by_name(form, estimate, valley, formulas, prober):
+            if named := by_name(form, estimate, valley, formulas, prober):
                 return replace(named, degeneracy=degeneracy, measured=measured, named=True)
         if best.degeneracy is None or degeneracy.open > best.degeneracy.open:
-            best = replace(best, degeneracy=degeneracy, measured=measured)
+            best = _partly_explained(numeric, degeneracy, measured) or best
     return best
+
+
+def _idle(form: Form, estimate: Estimate, found: Resolution) -> dict[sp.Symbol, sp.Symbol]:
+    """Coefficients that seem determined, each with another whose zero would take away its effect.
+
+    The curvature at the best fit cannot show that k is lost with b in b*sin(k*u).
+    """
+    near = np.abs(estimate.point) <= SIGMAS * np.sqrt(np.diag(estimate.covariance))
+    zeros = [symbol for symbol, zero in zip(form.coefficients, near, strict=True) if zero]
+    return {
+        symbol: zero
+        for symbol, *column in zip(form.coefficients, *form.sensitivities, strict=True)
+        for zero in zeros
+        if zero != symbol
+        and symbol in found.formulas.exprs
+        and all(entry.xreplace({zero: sp.S.Zero}) == 0 for entry in column)
+    }
+
+
+def _partly_explained(
+    numeric: Resolution, degeneracy: Degeneracy, measured: Measured
+) -> Resolution | None:
+    """The numerical resolution with a cause attached, or None if the two are at odds.
+
+    Data that obey the conditions to within their noise overrule the curvature: a coefficient that
+    such data cannot determine loses its number.
+    """
+    exprs = numeric.formulas.exprs
+    kept = [i for i, e in enumerate(exprs) if not e.is_Symbol or e in degeneracy.canonical]
+    if len(kept) < len(exprs) and not measured.exact:
+        return None
+    return replace(
+        numeric,
+        formulas=Formulas([exprs[i] for i in kept], numeric.form, Measured()),
+        values=numeric.values[kept],
+        own_covariance=numeric.own_covariance[np.ix_(kept, kept)],
+        parameter_slopes=numeric.parameter_slopes[kept],
+        degeneracy=degeneracy,
+        measured=measured,
+    )
 
 
 def _matches(
@@ -129,84 +125,3 @@ def _in_numbers(form: Form, estimate: Estimate, valley: Valley) -> Resolution:
     return Resolution(
         form, formulas, values, covariance, slopes, estimate.point, scales, directions
     )
-
-
-def _by_name(
-    form: Form, estimate: Estimate, valley: Valley, formulas: Formulas, prober: Prober
-) -> Resolution | None:
-    """The resolution into a degeneracy's combinations, if they hold still along the valley."""
-    point, scales = estimate.point, valley.scales
-    where, covariance = point, estimate.covariance
-    if bottoms := {sp.denom(e) for e in formulas.exprs if sp.denom(e).has(*form.coefficients)}:
-        away = _away_from_zero(
-            Formulas(sorted(bottoms, key=str), form, formulas.measured), point, valley
-        )
-        if (refit := _refit(form, point + FAR * away, valley, prober)) is None:
-            return None
-        where, covariance = refit
-        point = point + (where - point) / FAR
-    values, gradients, slopes = formulas.at(where)
-    if not (np.isfinite(gradients).all() and _annihilates(formulas, where, valley)):
-        return None
-    for _ in range(3 * bool(bottoms)):
-        now, jacobian, _ = formulas.at(point)
-        sizes = np.linalg.norm(jacobian * scales, axis=1)
-        point = point + scales * (
-            np.linalg.pinv(jacobian * scales / sizes[:, None]) @ ((values - now) / sizes)
-        )
-    covariance = gradients @ covariance @ gradients.T
-    directions = _null_directions(formulas.at(point)[1], scales)
-    return Resolution(form, formulas, values, covariance, slopes, point, scales, directions)
-
-
-def _away_from_zero(bottoms: Formulas, point: np.ndarray, valley: Valley) -> np.ndarray:
-    """A step along the valley that makes the denominators grow.
-
-    Where the scale is lost, the valley runs through a point at which every ratio is 0/0, such as
-    plain advection for a traveling wave. Estimators are drawn to it, as its residual is least.
-    """
-    values, gradients, _ = bottoms.at(point)
-    uphill = np.where(values < 0, -1, 1)[:, None] * (gradients * valley.scales) @ valley.open
-    step = np.linalg.pinv(uphill) @ np.linalg.norm(uphill, axis=1)
-    return valley.scales * (valley.open @ step)
-
-
-def _refit(
-    form: Form, target: np.ndarray, valley: Valley, prober: Prober
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The best fit and its covariance, with the valley's free coefficients held at `target`."""
-    free = echelon(valley.open)[1]
-    rest = [i for i in range(len(target)) if i not in free]
-    # A probe starts from zero, which is no start for a coefficient inside a function.
-    inside = {s for split in form.terms for term in split.values() for s in term.free_symbols}
-    point = np.where([i in free or s in inside for i, s in enumerate(form.coefficients)], target, 0)
-    moved = form.substitute(
-        {s: float(point[i]) + (0 if i in free else s) for i, s in enumerate(form.coefficients)}
-    )
-    estimate = prober.fit(replace(moved, coefficients=tuple(form.coefficients[i] for i in rest)))
-    if estimate is None or misfits(estimate, 10 * ROUGHLY) or Valley.of(estimate).count:
-        return None
-    point[rest] += estimate.point
-    covariance = np.diag((ROUNDING * point) ** 2)
-    covariance[np.ix_(rest, rest)] += estimate.covariance
-    return point, covariance
-
-
-def _annihilates(formulas: Formulas, point: np.ndarray, valley: Valley) -> bool:
-    """Whether no combination changes along the valley by more than errors allow."""
-    gradients = formulas.at(point)[1]
-    directions = valley.scales[:, None] * valley.open
-    sizes = np.linalg.norm(gradients * valley.scales, axis=1)
-    allowed = valley.tilt(gradients) + ROUGHLY * sizes
-    for shift in np.diag(SIGMAS * formulas.measured.stderr):
-        allowed += np.linalg.norm((formulas.at(point, shift)[1] - gradients) @ directions, axis=1)
-    return bool(
-        np.all(sizes > 0) and np.all(np.linalg.norm(gradients @ directions, axis=1) <= allowed)
-    )
-
-
-def _null_directions(gradients: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    natural = gradients * scales
-    natural /= np.linalg.norm(natural, axis=1, keepdims=True)
-    basis, free = echelon(np.linalg.qr(natural.T, mode="complete")[0][:, len(natural) :])
-    return np.where(np.abs(basis) > LEAST_SHARE**2, basis, 0) * scales[:, None] / scales[free]

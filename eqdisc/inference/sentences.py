@@ -42,7 +42,7 @@ def _degenerate(stage: Stage, undetermined: Sequence[str]) -> list[str]:
         if not count:
             return [f"{sentence}."]
         return [f"{sentence}.", "No known kind of data explains this; see the open directions."]
-    remedy = cause.remedy[0].upper() + cause.remedy[1:]
+    remedy = cause.remedy[0].upper() + cause.remedy[1:] + "," * ("," in cause.remedy)
     if cause.explains < count:
         return [
             f"{sentence}, in part because {cause.cause}.",

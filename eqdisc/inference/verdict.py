@@ -12,7 +12,8 @@ from eqdisc.inference import sentences
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.measuring import SIGMAS, Prober, misfits, usable
 from eqdisc.inference.named_models import wald_test
-from eqdisc.inference.resolution import Resolution, resolve
+from eqdisc.inference.quantities import Resolution
+from eqdisc.inference.resolution import resolve
 from eqdisc.inference.screened import Screening
 from eqdisc.inference.stage import (
     Cause,
@@ -31,6 +32,7 @@ from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.library import Library
 
 UNKNOWN, DROPPED = Value(None, None), Value(0.0, 0.0)
+SCREEN_KEYS = ("firmness", "runners_up", "path")
 
 
 def judge(
@@ -66,17 +68,15 @@ def judge(
     values |= {name: value for name, value in _alone(found).items() if name not in disputed}
 
     degenerate = bool(rivals or chosen.open.size)
-    significant = misfits(estimate, tolerance)
+    misfit = _misfit(chosen.refit or estimate, tolerance)
     point = {s.name: 0.0 for s in library.form.coefficients}
     point |= dict(zip(chosen.form.coefficient_names, chosen.point.tolist(), strict=True))
     stage = Stage(
         status=estimate.status,
-        verdict="degenerate" if degenerate else "misfit" if significant else "identified",
+        verdict="degenerate" if degenerate else "misfit" if misfit.significant else "identified",
         sentence="",
         coefficients=_coefficients(library, values),
-        misfit=Misfit(
-            jsonable(estimate.misfit), significant, jsonable(estimate.misfit_p), tolerance
-        ),
+        misfit=misfit,
         selected=selected,
         alternatives=[[name for name in names if name in rival] for rival in rivals],
         models={
@@ -86,10 +86,11 @@ def judge(
         valley_point=ValleyPoint(point) if degenerate else None,
         notes=[
             *filter(None, [estimate.message]),
+            *chosen.notes,
             *_bound_notes(library, values),
             *(screening.notes if screening else ()),
         ],
-        screening=screening and jsonable({key: getattr(screening, key) for key in _SCREEN_KEYS}),
+        screening=screening and jsonable({key: getattr(screening, key) for key in SCREEN_KEYS}),
         **run,
     )
     if found:
@@ -98,7 +99,9 @@ def judge(
     return replace(stage, sentence=sentences.verdict_sentence(stage, undetermined))
 
 
-_SCREEN_KEYS = ("firmness", "runners_up", "path")
+def _misfit(estimate: Estimate, tolerance: float) -> Misfit:
+    size, p = jsonable([float(estimate.misfit), float(estimate.misfit_p)])
+    return Misfit(size, misfits(estimate, tolerance), p, tolerance)
 
 
 def _real_names(library: Library, names: Iterable[str]) -> set[str]:

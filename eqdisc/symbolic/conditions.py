@@ -35,6 +35,8 @@ class Condition:
     """Parameters that are not all zero, or the data are of a simpler kind."""
     units: tuple[sp.Symbol, ...] = ()
     """Coefficients of `form` that equal 1. They keep its known term from vanishing."""
+    yardstick: Form | None = None
+    """Where `form` says that a derivative is zero: u + q*t*u_t, in which q has a huge scale."""
 
     def reduce(self, exprs: Iterable[sp.Expr]) -> list[sp.Expr]:
         """Expressions as they read on such data, in jets that the condition leaves independent."""
@@ -91,14 +93,14 @@ class Conditions:
         return replace(self._of_rules(TRAVELING, cause, remedy, rules, speeds), rates=(*speeds,))
 
     def steady(self) -> Condition:
-        rules = {self._jet(f, self.form.time_axis): sp.S.Zero for f in self.form.unknown_fields}
-        return self._of_rules(STEADY, "are a steady state", "data that change in time", rules, [])
+        assert self.form.time_axis is not None
+        remedy = "data that change in time"
+        return self._constant(self.form.time_axis, STEADY, "are a steady state", remedy)
 
     def uniform(self, axis: int) -> Condition:
-        rules = {self._jet(f, axis): sp.S.Zero for f in self.form.unknown_fields}
         name = self.form.axis_names[axis]
-        return self._of_rules(
-            PLANE, f"do not vary along {name}", f"data that vary along {name}", rules, []
+        return self._constant(
+            axis, PLANE, f"do not vary along {name}", f"data that vary along {name}"
         )
 
     def plane(self, normal: int) -> Condition:
@@ -184,6 +186,16 @@ class Conditions:
     def _jet(self, name: str, axis: int | None, order: int = 1) -> Jet:
         assert axis is not None
         return self.form.value(name).raised(axis, order)
+
+    def _constant(self, axis: int, kind: str, cause: str, remedy: str) -> Condition:
+        jets = [self._jet(f, axis) for f in self.form.unknown_fields]
+        weights = [self.parameter(f"q{n}") for n in range(len(jets))]
+        residuals = [
+            self.form.value(jet.field).symbol + q * self.form.coordinates[axis] * jet.symbol
+            for jet, q in zip(jets, weights, strict=True)
+        ]
+        condition = self._of_rules(kind, cause, remedy, dict.fromkeys(jets, sp.S.Zero), [])
+        return replace(condition, yardstick=self._form(residuals, weights))
 
     def _of_rules(
         self,

@@ -19,6 +19,7 @@ _EXPORTS = {
     "conservation_laws": "symbolic.conservation.laws",
     "add_noise": "numerics.spectral.noise",
     "degeneracies": "symbolic.degeneracy",
+    "identify": "pipeline",
     "libraries": "symbolic.catalogue",
     "load_library": "symbolic.catalogue",
     "read": "data.reading",

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +11,11 @@ from eqdisc.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def check_writable(path: PathLike) -> None:
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output path before the work that would fill it starts."""
     target = Path(path)
+    if any(target.resolve() == Path(source).resolve() for source in inputs):
+        raise InputError(f"Cannot write {target}: it is one of the inputs. Give another name.")
     if target.is_dir():
         raise InputError(f"Cannot write {target}: it is a folder. Give a file name.")
     if not target.parent.is_dir():

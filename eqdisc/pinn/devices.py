@@ -1,0 +1,18 @@
+"""Choosing the torch device."""
+
+import torch
+
+from eqdisc.errors import InputError
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, checked; by default CUDA where there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.ones(1, dtype=torch.float64, device=device).item()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(
+            f"The device {name!r} cannot compute in double precision here "
+            f"({str(error).splitlines()[0][:120]}). Use cpu, or cuda on a machine with a GPU."
+        ) from None
+    return device

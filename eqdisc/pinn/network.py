@@ -1,0 +1,130 @@
+"""A small fully connected network, its derivatives, and their gradients by the weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from eqdisc.pinn.taylor import ACTIVATIONS, Series
+
+
+@dataclass(frozen=True)
+class Network:
+    """The shape and scaling of a network. Its weights are a flat tensor that is kept apart.
+
+    It maps (point - centre) / length to (field - offset) / amplitude.
+    """
+
+    fields: tuple[str, ...]
+    centre: np.ndarray
+    length: np.ndarray
+    offset: np.ndarray
+    amplitude: np.ndarray
+    depth: int
+    """The number of hidden layers."""
+    width: int
+    activation: str
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """(inputs, outputs) of each layer."""
+        return list(pairwise([len(self.centre), *[self.width] * self.depth, len(self.fields)]))
+
+    @property
+    def size(self) -> int:
+        return sum((inputs + 1) * outputs for inputs, outputs in self.shapes)
+
+    def layers(self, flat: Tensor) -> list[Tensor]:
+        """Views of the last axis as one (inputs + 1, outputs) matrix a layer, the bias last."""
+        shapes = [(inputs + 1, outputs) for inputs, outputs in self.shapes]
+        parts = flat.split([rows * columns for rows, columns in shapes], dim=-1)
+        return [part.unflatten(-1, shape) for part, shape in zip(parts, shapes, strict=True)]
+
+    def random_weights(self, rng: np.random.Generator, device: torch.device) -> Tensor:
+        """Xavier's start. First-layer biases spread the units over the box."""
+        weights = torch.as_tensor(rng.standard_normal(self.size), device=device)
+        for number, layer in enumerate(self.layers(weights)):
+            layer[:-1] *= (2 / (sum(layer.shape) - 1)) ** 0.5
+            layer[-1] *= 0.5 if number == 0 else 0.1
+        return weights
+
+    def widened(
+        self, weights: Tensor, width: int, rng: np.random.Generator
+    ) -> tuple[Network, Tensor]:
+        """A wider network that computes the same function: no new unit feeds an old one yet."""
+        wider = replace(self, width=width)
+        grown = wider.random_weights(rng, weights.device)
+        for old, new in zip(self.layers(weights), wider.layers(grown), strict=True):
+            inputs, outputs = len(old) - 1, old.shape[1]
+            new[:, :outputs] = 0
+            new[:inputs, :outputs] = old[:-1]
+            new[-1, :outputs] = old[-1]
+        return wider, grown
+
+    def input_series(self, points: np.ndarray, series: Series, device: torch.device) -> Tensor:
+        """The series of the scaled coordinates, shape (channels, points, coordinates)."""
+        stacked = np.zeros((len(series.indices), *points.shape))
+        stacked[0] = (points - self.centre) / self.length
+        for channel, index in enumerate(series.indices):
+            if sum(index) == 1:
+                stacked[channel] = index
+        return torch.as_tensor(stacked, device=device)
+
+    def run(self, weights: Tensor, inputs: Tensor, series: Series, record: bool = False) -> Pass:
+        """Push a series through. With `record`, the pass can be run backwards."""
+        layers = self.layers(weights)
+        done = Pass(series, layers, [], [], inputs)
+        for number, layer in enumerate(layers):
+            z = done.output @ layer[:-1]
+            z[0] += layer[-1]
+            if record:
+                done.inputs.append(done.output)
+            if number == self.depth:
+                done.output = z
+            else:
+                done.output, slope = ACTIVATIONS[self.activation](series, z, record)
+                if record:
+                    done.slopes.append(slope)
+        return done
+
+
+@dataclass
+class Pass:
+    """One run of a network. `output` has the shape (channels, points, fields)."""
+
+    series: Series
+    layers: list[Tensor]
+    inputs: list[Tensor]
+    slopes: list[Tensor]
+    output: Tensor
+
+    def gradient(self, cotangent: Tensor, out: list[Tensor]) -> None:
+        """Add the gradient of sum(cotangent * output) to `out`, which has a matrix a layer."""
+        for number, inputs, back in self._backwards(cotangent):
+            out[number][:-1] += inputs.flatten(0, 1).T @ back.flatten(0, 1)
+            out[number][-1] += back[0].sum(0)
+
+    def jacobian(self, cotangent: Tensor, out: list[Tensor]) -> None:
+        """Write each point's own gradient to `out`, which has a leading axis of points.
+
+        Points do not mix, so one backward pass gives them all.
+        """
+        for number, inputs, back in self._backwards(cotangent):
+            target = out[number]
+            if len(inputs) == 1:
+                torch.mul(inputs[0, :, :, None], back[0, :, None], out=target[:, :-1])
+            else:
+                target[:, :-1] = inputs.permute(1, 2, 0) @ back.transpose(0, 1)
+            target[:, -1] = back[0]
+
+    def _backwards(self, cotangent: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
+        for number in reversed(range(len(self.layers))):
+            yield number, self.inputs[number], cotangent
+            if number:
+                above = cotangent @ self.layers[number][:-1].T
+                cotangent = self.series.product_adjoint(self.slopes[number - 1], above)

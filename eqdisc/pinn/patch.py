@@ -1,0 +1,183 @@
+"""A patch: one network on a box of one experiment, with the points that it trains on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from eqdisc.data.observations import Experiment
+from eqdisc.pinn.balance import balance
+from eqdisc.pinn.losses import Block
+from eqdisc.pinn.network import Network
+from eqdisc.pinn.options import Training
+from eqdisc.pinn.pool import Pool, Scatter, draw, importance
+from eqdisc.pinn.surrogate import Surrogate, compiled
+from eqdisc.symbolic.form import Form
+
+POOL = 60_000
+CANDIDATES = 8
+"""Collocation points are drawn from so many times as many uniform ones."""
+ROUNDING = 1e-20
+"""No mean square of relative errors counts as smaller."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """Errors on points that were not trained on, as mean squares of relative errors."""
+
+    fields: dict[str, Scatter]
+    """In units of each field's amplitude."""
+    equation: float = 0.0
+
+    @property
+    def noise(self) -> float:
+        return float(np.mean([scatter.noise for scatter in self.fields.values()]))
+
+    @property
+    def systematic(self) -> float:
+        return float(np.mean([scatter.systematic for scatter in self.fields.values()]))
+
+    @property
+    def doubt(self) -> float:
+        return float(np.mean([scatter.doubt for scatter in self.fields.values()]))
+
+    @property
+    def data(self) -> float:
+        return self.noise + self.systematic
+
+    @property
+    def total(self) -> float:
+        return self.data + self.equation + ROUNDING
+
+    @property
+    def noisy(self) -> bool:
+        """Whether noise outweighs the network's own error by far."""
+        return self.systematic < min(0.1 * self.noise + 2 * self.doubt, 0.5 * self.noise)
+
+
+class Patch:
+    def __init__(
+        self,
+        form: Form,
+        experiment: Experiment,
+        box: np.ndarray,
+        width: int,
+        options: Training,
+        rng: np.random.Generator,
+        device: torch.device,
+    ) -> None:
+        self.form, self.experiment, self.box, self.rng = form, experiment, box, rng
+        size = max(POOL, 2 * (options.samples or 0))
+        drawn = {n: f.within(box).sample(size, rng) for n, f in experiment.fields.items()}
+        self.pools = {n: Pool(s, box[1] - box[0]) for n, s in drawn.items() if s.size > 3}
+        network = Network(form.fields, *self._scaling(), options.depth, width, options.activation)
+        self.surrogate = Surrogate(network, network.random_weights(rng, device))
+        self.check = Check(dict.fromkeys(self.pools, Scatter(0.0, 1.0)))
+        self.alone = self.check
+        """The check of the fit to the data alone, before the equation had a say."""
+        self.trained: dict[str, np.ndarray] = {}
+        """Each field's indices into its pool, in the order of the data blocks."""
+        self.collocation = np.empty((0, len(form.coordinates)))
+        self.lengths = network.length
+        """The distance along each axis over which the fields change by their own size."""
+
+    def _scaling(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The centre and spread of the coordinates, then of the fields, where the action is."""
+        chosen = {
+            name: p.samples.take(p.training(2000, self.rng)) for name, p in self.pools.items()
+        }
+        points = np.vstack([samples.points for samples in chosen.values()])
+        length = np.maximum(points.std(axis=0), 0.05 * (self.box[1] - self.box[0]))
+        offsets = {name: float(np.mean(samples.values)) for name, samples in chosen.items()}
+        spreads = {
+            name: float(np.std(s.values)) or abs(offsets[name]) for name, s in chosen.items()
+        }
+        # Nothing tells the size of a field that was not measured, so it is taken to be like the rest.
+        usual = max(spreads.values()) or 1.0
+        offset = np.array([offsets.get(name, 0.0) for name in self.form.fields])
+        amplitude = np.array([spreads.get(name) or usual for name in self.form.fields])
+        return points.mean(axis=0), length, offset, amplitude
+
+    def amplitude(self, field: str) -> float:
+        return float(self.surrogate.network.amplitude[self.form.fields.index(field)])
+
+    def data_blocks(self, count: int) -> list[Block]:
+        """Fresh data rows, scaled to errors of order one."""
+        network, device = self.surrogate.network, self.surrogate.weights.device
+        blocks = []
+        for name, pool in self.pools.items():
+            index = self.trained[name] = pool.training(count, self.rng)
+            variance = self.check.fields[name].noise + self.check.total - self.check.noise
+            blocks.append(
+                Block(
+                    network,
+                    compiled(self.form, (self.form.value(name).symbol,)),
+                    pool.samples.points[index],
+                    device,
+                    target=pool.samples.values[index],
+                    weight=pool.precision[index] / self.amplitude(name) / variance**0.5,
+                )
+            )
+        return blocks
+
+    def equation_block(self, count: int, coefficients: np.ndarray, weight: float) -> Block:
+        """Fresh residual rows that together count `weight`**2 times a field's data rows."""
+        candidates = self.draw_points(2 * count)
+        rows = balance(self.surrogate, self.form, candidates, coefficients)
+        defined = rows.weights.all(axis=0)
+        sizes = np.linalg.norm(rows.residuals, axis=0)
+        index = np.flatnonzero(defined)[draw(importance(sizes, sizes**0)[defined], count, self.rng)]
+        self.collocation = candidates[index]
+        share = self.samples / max(len(index), 1) / self.check.total
+        return Block(
+            self.surrogate.network,
+            compiled(self.form, self.form.residuals),
+            self.collocation,
+            self.surrogate.weights.device,
+            weight=weight * share**0.5 * rows.weights[:, index],
+        )
+
+    @property
+    def samples(self) -> int:
+        """The most data rows that a field has now."""
+        return max(map(len, self.trained.values()))
+
+    def draw_points(self, count: int) -> np.ndarray:
+        """Points of the box, most of them where the fields are away from rest or steep."""
+        candidates = self.rng.uniform(*self.box, (CANDIDATES * count, self.box.shape[1]))
+        signals = [s for name in self.pools for s in self._activity(name, candidates)[1]]
+        return candidates[draw(importance(*signals), count, self.rng)]
+
+    def review(self, coefficients: np.ndarray | None = None) -> None:
+        """Check the network on held-out points, and let it guide the next draw.
+
+        Importance follows the network and not the measured values, whose noise would bias the draw.
+        """
+        fields = {}
+        for name, pool in self.pools.items():
+            values, signals = self._activity(name, pool.samples.points)
+            pool.errors, pool.importance = pool.samples.values - values, importance(*signals)
+            scatter = pool.scatter(len(self.trained[name]) / pool.trainable, self.rng)
+            unit = self.amplitude(name) ** 2
+            fields[name] = Scatter(
+                scatter.noise / unit, scatter.systematic / unit, scatter.doubt / unit
+            )
+        if coefficients is None:
+            self.check = self.alone = Check(fields)
+        else:
+            rows = balance(self.surrogate, self.form, self.draw_points(1500), coefficients)
+            self.check = Check(fields, float(np.mean(rows.residuals**2)))
+
+    def _activity(self, field: str, points: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """A field's values, and its departure from rest and its steepness."""
+        values, slopes = self.surrogate.slopes(self.form, field, points)
+        departure = np.abs(values - np.median(values))
+        typical = np.sqrt(np.mean(slopes**2, axis=1, keepdims=True)) + 1e-300
+        self.lengths = np.sqrt(np.mean(departure**2)) / typical[:, 0]
+        return values, [departure, np.linalg.norm(slopes / typical, axis=0)]
+
+    def widen(self, width: int) -> None:
+        surrogate = self.surrogate
+        self.surrogate = Surrogate(*surrogate.network.widened(surrogate.weights, width, self.rng))

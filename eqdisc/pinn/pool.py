@@ -1,0 +1,86 @@
+"""The measurements that one network draws on, and what their residuals say of noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from eqdisc.data.observations import Samples
+
+HELD_OUT = 8
+"""One measurement in so many is never trained on."""
+NEIGHBOURS = 8
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The mean square of a field's residuals on held-out points, in the field's units."""
+
+    noise: float
+    """The part that neighbouring points do not share."""
+    systematic: float
+    doubt: float = 0.0
+    """The standard error of that split."""
+
+    @property
+    def total(self) -> float:
+        return self.noise + self.systematic
+
+
+class Pool:
+    """Measurements of one field, in random order, with the network's latest errors on them."""
+
+    def __init__(self, samples: Samples, metric: np.ndarray) -> None:
+        self.samples = samples
+        self.errors = samples.values - np.median(samples.values)
+        self.importance = importance(np.abs(self.errors))
+        sigma = np.ones(samples.size) if samples.sigma is None else samples.sigma
+        self.precision = np.mean(sigma**-2.0) ** -0.5 / sigma
+        """Each measurement's weight against the others, from the uncertainties that came with it."""
+        self._held = samples.size // HELD_OUT
+        self._tree = KDTree(samples.points / metric, balanced_tree=False, compact_nodes=False)
+
+    @property
+    def trainable(self) -> int:
+        return self.samples.size - self._held
+
+    def training(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The indices of up to `count` points to train on, outliers left out."""
+        index = self._held + draw(self.importance[self._held :], count, rng)
+        return index[~self._outliers(index, self._neighbours(index))]
+
+    def scatter(self, share: float, rng: np.random.Generator) -> Scatter:
+        """The errors on held-out points, weighted as in a training set of this share of the pool."""
+        count = min(self._held, max(round(share * self._held), 1500))
+        index = draw(self.importance[: self._held], count, rng)
+        near = self._neighbours(index)
+        kept = ~self._outliers(index, near) & ~self._outliers(near[:, 0], near[:, 1:])
+        if not kept.any():
+            return Scatter(0.0, float(np.mean(self.errors**2)))
+        own, other = ((self.errors * self.precision)[i[kept]] for i in (index, near[:, 0]))
+        total, shared = np.mean(own**2), own * other
+        systematic = float(np.clip(shared.mean(), 0, total))
+        return Scatter(float(total - systematic), systematic, float(shared.std() / len(own) ** 0.5))
+
+    def _neighbours(self, index: np.ndarray) -> np.ndarray:
+        count = min(NEIGHBOURS + 1, self.samples.size)
+        return self._tree.query(self._tree.data[index], count)[1][:, 1:]
+
+    def _outliers(self, index: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Errors far beyond both their neighbours' and the bulk's. A hard feature has neither."""
+        sizes = np.abs(self.errors * self.precision)
+        local = np.median(sizes[near], axis=1)
+        return (sizes[index] > 6 * local) & (sizes[index] > 4 * np.quantile(sizes, 0.9))
+
+
+def importance(*signals: np.ndarray) -> np.ndarray:
+    """Weights for drawing points: a fifth uniform, the rest in proportion to the signals."""
+    shares = [signal / signal.mean() for signal in signals if signal.mean() > 0]
+    return 0.2 + 0.8 * np.mean(shares or [np.ones_like(signals[0])], axis=0)
+
+
+def draw(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to `count` distinct indices, in proportion to the weights (Efraimidis and Spirakis)."""
+    if count >= len(weights):
+        return np.arange(len(weights))
+    return np.argpartition(rng.exponential(size=len(weights)) / weights, count)[:count]

@@ -1,0 +1,54 @@
+"""A network with its weights, as a function that can be differentiated and put into formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+from torch import Tensor
+
+from eqdisc.pinn.losses import Block
+from eqdisc.pinn.network import Network
+from eqdisc.pinn.residuals import Compiled
+from eqdisc.symbolic.form import Form
+
+_CHUNK = 2**18
+"""Numbers in one layer's series at a time, to stay within the cache."""
+
+
+@lru_cache(maxsize=256)
+def compiled(form: Form, expressions: tuple[sp.Expr, ...]) -> Compiled:
+    return Compiled(form, expressions)
+
+
+@dataclass(frozen=True)
+class Surrogate:
+    network: Network
+    weights: Tensor
+
+    def evaluate(
+        self,
+        form: Form,
+        expressions: Sequence[sp.Expr],
+        points: np.ndarray,
+        coefficients: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Canonical expressions at points, shape (expressions, points)."""
+        rows = compiled(form, tuple(expressions))
+        given = np.zeros(len(form.coefficients)) if coefficients is None else coefficients
+        values, device = self.weights.new_tensor(given), self.weights.device
+        size = _CHUNK * (64 if self.weights.is_cuda else 1)
+        size = max(size // (self.network.width * len(rows.series.indices)), 2000)
+        chunks = np.array_split(points, max(1, -(-len(points) // size)))
+        blocks = (Block(self.network, rows, chunk, device) for chunk in chunks)
+        return np.hstack([block.values(self.weights, values).cpu().numpy() for block in blocks])
+
+    def slopes(self, form: Form, field: str, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A field's values, and its first derivatives with the shape (coordinates, points)."""
+        value = form.value(field)
+        jets = [value, *(value.raised(axis) for axis in range(points.shape[1]))]
+        series = self.evaluate(form, [jet.symbol for jet in jets], points)
+        return series[0], series[1:]

@@ -14,6 +14,7 @@ from eqdisc.cli.data_options import data_options, read_options
 def inspect(data: tuple[str, ...], **options: Any) -> None:
     """Show what files hold, how they read, and the command to start from."""
     from eqdisc.data.inspection import inventory, starting_point
+    from eqdisc.data.matching import SENSORS
     from eqdisc.data.reading import read
     from eqdisc.data.request import OptionsNeeded
     from eqdisc.data.sources import contents_of
@@ -34,5 +35,8 @@ def inspect(data: tuple[str, ...], **options: Any) -> None:
         click.echo(f"\nAdd them to:\n  {shlex.join(['eqdisc', 'inspect', *data, *typed])}")
         return
     click.echo(f"\n{observations}")
+    first = observations.experiments[0]
+    if len(first.coordinates) == 1 and len(first.fields) > 2:
+        click.echo(SENSORS)
     command = ["eqdisc", "identify", *data, *typed, *starting_point(observations, keywords)]
     click.echo(f"\nStart from this, with your own equation:\n  {shlex.join(command)}")

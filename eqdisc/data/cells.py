@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from numbers import Number
 from typing import Any
 
@@ -15,7 +15,7 @@ from eqdisc.data.variables import seconds
 from eqdisc.errors import DataError
 
 _GAP = re.compile(r"|nan|na|n/a|n\.a\.|null|none|missing|[-–—.?]+|#[a-z/0]+[!?]?", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d.*)?")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)?")
 _CLOCK = re.compile(r"\d+:\d\d:\d\d(\.\d+)?")
 _FORTRAN = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d+$)")
 _TYPOGRAPHY = str.maketrans("−–", "--", "\u00a0\u202f\u2009'’")
@@ -101,6 +101,8 @@ def column_values(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray,
         return values, junk, unit
     if column.dtype.kind in "biufc":
         return column.to_numpy(complex if column.dtype.kind == "c" else float), junk, ""
+    if column.dtype == object:
+        column = column.map(lambda cell: cell if isinstance(cell, Hashable) else str(cell))
     codes, distinct = pd.factorize(column)
     if 2 * sum(map(_is_time, distinct[:20])) > len(distinct[:20]):
         texts = column.map(text_of)

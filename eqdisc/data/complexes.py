@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def _split(experiment: Experiment, names: set[str]) -> Experiment:
             fields[name] = field
             continue
         for label, part in ((f"re({name})", _real), (f"im({name})", _imaginary)):
-            values = field.values
+            values: Any = field.values
             values = values.map(part) if isinstance(values, Stored) else part(values)
             fields[label] = replace(field, values=values)
             origins[label] = origins.get(name, name)

@@ -33,6 +33,10 @@ def assemble(contents: Contents, request: Request) -> Experiment:
     helpers = (v for text in request.helpers for v in best(text, contents.variables))
     taken = [*chosen.values(), *helpers]
     main = next(iter(chosen.values())).usable()
+    for name in (
+        name for name, v in chosen.items() if not v.ndim and (v is main or name not in given)
+    ):
+        raise DataError(f"The field {name} is a single number. {contents.inventory}")
     limits.check(main.data.size, limits.STORED_VALUES, f"values in {main}", "Save a part of it.")
     shared = Placer(contents, request, main, taken).coordinates()
     fields = {}
@@ -85,9 +89,11 @@ def _widened(contents: Contents, request: Request) -> Contents:
     is_wide = by_values or (numbered and not by_names) or any("table" in text for text in texts)
     if not is_wide or len(free) < 2 or any(best(name, free) for name in names):
         return contents
-    matrix = np.stack([v.load() for v in free], axis=1)
+    matrix = np.column_stack([v.load() for v in free])
     table = Variable.of("table", matrix, ("row", "column"))
-    return Contents(contents.source, (table, *(v for v in contents.variables if v not in free)))
+    others = (v for v in contents.variables if v not in free)
+    note = " If each column is a variable, name them by number, as in --axis t=1 --field u=2."
+    return Contents(contents.source, (table, *others), note=note * (numbered and not by_names))
 
 
 def _helper(contents: Contents, option: str | float, field: Variable) -> Variable:
@@ -203,10 +209,12 @@ def finish(experiment: Experiment, request: Request) -> Experiment:
     }
     counts = {name: distinct_values(field) for name, field in fields.items()}
     empty = [name for name, count in counts.items() if not count]
-    if empty and (request.wanted or request.fields or len(empty) == len(fields)):
-        raise DataError(f"Every value of {listed(empty)} is missing (NaN). Check the variable.")
+    if empty:
+        raise DataError(
+            f"Every value of {listed(empty)} is missing (NaN). Choose other data with --field."
+        )
     given = request.wanted.given if request.wanted else ()
-    own = [name for name in fields if name not in given and name not in empty]
+    own = [name for name in fields if name not in given]
     if own and all(counts[name] == 1 for name in own):
         raise DataError(f"The field {listed(own)} is constant, so it determines no equation.")
     for name, field in fields.items():
@@ -214,4 +222,4 @@ def finish(experiment: Experiment, request: Request) -> Experiment:
             errors = field.sigma[np.isfinite(field.values)]
             if np.iscomplexobj(errors) or not (errors > 0).all():
                 raise DataError(f"The sigma of {name} must be above 0 wherever {name} has a value.")
-    return replace(experiment, fields={n: f for n, f in fields.items() if n not in empty})
+    return replace(experiment, fields=fields)

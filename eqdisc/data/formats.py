@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import warnings
 import zipfile
 from collections.abc import Callable
@@ -26,7 +27,7 @@ FORMAT = 1
 
 def open_file(path: Path) -> Contents:
     """The variables in a file, whose format its suffix gives."""
-    if not path.exists():
+    if not os.path.exists(path):
         raise DataError("There is no such file. Check the path.")
     name, reader = _FORMATS.get(path.suffix.lower(), ("a table", _text))
     if path.is_dir() and reader is not read_zarr:

@@ -67,7 +67,7 @@ def from_points(
     axes, index = zip(*(_levels(column) for column in points[rows].T), strict=True)
     shape = tuple(map(len, axes))
     is_grid = len(rows) > _FILLED * math.prod(shape)
-    rank = np.lexsort(index[::-1])
+    rank = np.argsort(np.ravel_multi_index(index, shape)) if is_grid else np.lexsort(index[::-1])
     rows, cells = rows[rank], np.stack(index)[:, rank]
     repeat = np.flatnonzero((cells[:, 1:] == cells[:, :-1]).all(axis=0)) + 1
     # A random draw may hold the same measurement twice. A grid, or two different values, may not.

@@ -5,11 +5,14 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
+import numpy as np
+
 from eqdisc.data.names import DOUBTFUL, likeness, listed
 from eqdisc.data.request import OptionsNeeded, Request, Wanted
 from eqdisc.data.variables import Contents, Variable, best
 from eqdisc.errors import DataError
 
+SENSORS = "If the columns are sensors, give their positions, as in --axis x=0,0.5,2."
 _MASKS = ("mask", "valid", "missing")
 
 
@@ -26,7 +29,8 @@ def choose_fields(contents: Contents, request: Request) -> dict[str, Variable]:
     if not names:
         raise DataError("Every field is marked as unmeasured. At least one must be in the data.")
     for name in sorted(names, key=lambda name: not any(name in v.labels for v in free)):
-        found = [] if name in chosen else best(name, free)
+        arrays = (v for v in free if v.ndim or name in wanted.given)
+        found = [] if name in chosen else best(name, arrays)
         if len(found) > 1:
             raise OptionsNeeded(several(f"field {name}", "--field", name, found))
         if found:
@@ -59,12 +63,16 @@ def unclaimed(
     for name in wanted.all_coordinates if wanted else usual:
         if isinstance(request.axes.get(name), str):
             continue
-        for variable in best(name, (v for v in free if fields.isdisjoint(v.labels)), axis=True):
-            doubtful = likeness(name, variable.labels, axis=True) == DOUBTFUL
-            others = [v for v in free if v.ndim >= variable.ndim and not (v.kind or v.is_axis)]
-            if not doubtful or (others and variable.ndim < 2):
-                axes.append(variable)
+        named = best(name, (v for v in free if fields.isdisjoint(v.labels)), axis=True)
+        axes += [v for v in named if v.is_axis or not _may_be_field(v, name, free)]
     return [v for v in free if v not in axes and not v.is_axis], axes
+
+
+def _may_be_field(variable: Variable, axis: str, free: Sequence[Variable]) -> bool:
+    """Whether the namesake of an axis may be the field instead: a T, or a whole array called y."""
+    alone = not any(v.ndim >= variable.ndim and not (v.kind or v.is_axis) for v in free)
+    doubtful = likeness(axis, variable.labels, axis=True) == DOUBTFUL
+    return (alone or doubtful) if variable.ndim > 1 else (alone and doubtful)
 
 
 def masks(contents: Contents, request: Request) -> list[Variable]:
@@ -85,6 +93,15 @@ def _fullest(free: Sequence[Variable], axes: Sequence[Variable]) -> list[Variabl
     return [variable for variable, score in scores.items() if score == top]
 
 
+def _mostly_numbers(column: Variable) -> bool:
+    return bool(np.isfinite(np.asarray(column.data)).mean() > 0.5)
+
+
+def _goes_with(variable: Variable, main: Variable) -> bool:
+    """Whether it lies along the main field's axes, or has as many named ones of its own."""
+    return bool(variable.places(main)) or (variable.ndim == main.ndim and all(variable.dims))
+
+
 def _leftover(
     contents: Contents,
     wanted: Wanted,
@@ -94,19 +111,21 @@ def _leftover(
     chosen: dict[str, Variable],
 ) -> Variable:
     name = missing[0]
-    main = max(chosen.values(), key=lambda v: v.ndim, default=None)
+    own = (variable for key, variable in chosen.items() if key not in wanted.given)
+    main = max(own, key=lambda v: v.ndim, default=None)
     if main is None:
         pool = _fullest(free, axes)
     else:
         least = 1 if name in wanted.given else main.ndim
-        pool = [v for v in free if v.ndim >= least and (v.places(main) or main.places(v))]
-        pool = [v for v in pool if not v.kind]
+        pool = [v for v in free if v.ndim >= least and not v.kind and _goes_with(v, main)]
     pool = [v for v in pool if not v.kind] or pool
+    # A field that an earlier reading repeated along some axes has strides of zero.
     pool = [v for v in pool if 0 not in getattr(v.data.base, "strides", ())] or pool
     if len(pool) == len(missing) == 1:
         return pool[0]
     if len(pool) >= len(missing):
-        raise OptionsNeeded(several(f"field {name}", "--field", name, pool))
+        wide = contents.columns and len(axes) < len(wanted.coordinates)
+        raise OptionsNeeded(several(f"field {name}", "--field", name, pool) + f" {SENSORS}" * wide)
     hide = f", or --hidden {name} if it was never measured" if len(wanted.fields) > 1 else ""
     raise DataError(
         f"No variable is the field {name}. {contents.inventory} Add --field {name}=NAME{hide}."
@@ -117,20 +136,21 @@ def _all_fields(
     contents: Contents, free: Sequence[Variable], axes: Sequence[Variable]
 ) -> dict[str, Variable]:
     """With no equation to go by: the largest arrays, and the smaller ones that lie along them."""
-    sound = [v for v in free if not v.fault]
+    # A column of remarks is no field. A column of numbers with a bad cell is one, and is refused.
+    sound = [v for v in free if not v.fault or not contents.columns or _mostly_numbers(v)]
     fullest = _fullest(sound or free, axes)
     if not fullest:
         raise OptionsNeeded(
             f"No variable looks like a field. {contents.inventory} Add --field u=NAME."
         )
     main = max(fullest, key=lambda v: v.data.size)
-    covered = {at for axis in [*axes, *contents.variables] if axis.is_axis or axis in axes
-               for place in axis.places(main) for at in place}  # fmt: skip
+    known = [*axes, *(v for v in contents.variables if v.is_axis)]
+    covered = {at for axis in known for place in axis.places(main) for at in place}
 
     def lies_along(variable: Variable) -> bool:
-        places = variable.places(main)
         if variable.ndim == main.ndim:
-            return bool(places) or (variable in fullest and None not in variable.dims)
+            return _goes_with(variable, main)
+        places = variable.places(main)
         return variable.ndim > 0 and len(places) == 1 and covered.issuperset(places[0])
 
     fields = [main, *(v for v in sound if v is not main and lies_along(v))]

@@ -15,7 +15,7 @@ _AXIS_OF = {name: axis for axis, names in _ALIASES.items() for name in (axis, *n
 _BRACKETED_UNIT = re.compile(r"(?<=\S)\s*[(\[]([^()\[\]]*)[)\]]$")
 _AXIS_SUFFIX = re.compile(
     r"(?<=\w)(?:[_ /]+(?:[kcmnuµ]?[ms]|sec|min|h|hr|hours|days|px|star|axis|span)"
-    r"|_?(?:vec|grid|vals|values|coords?))$"
+    r"|[-_ ]?(?:vec|grid|vals|values|coords?|coordinates?))$"
 )
 
 EXACT, ANY_CASE, ALIAS, DOUBTFUL = 4, 3, 2, 1

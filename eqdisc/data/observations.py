@@ -188,7 +188,7 @@ def _titled(name: str, entry: Mapping[str, Any]) -> str:
 def _describe_field(entry: Mapping[str, Any]) -> str:
     size = " x ".join(map(str, entry["shape"]))
     grid = f"{size} grid in ({', '.join(entry['axes'])})"
-    parts = [
+    parts: list[Any] = [
         grid if entry["layout"] == "grid" else f"{size} scattered points",
         entry["complex"] and "complex",
         entry["sigma"] and "with sigma",

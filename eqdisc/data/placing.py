@@ -87,6 +87,8 @@ class Placer:
             if name in required:
                 raise one_value(name)
             del found[name]
+        if not found:
+            raise one_value(listed(places))
         self._check_unused()
         return found if wanted or names else {name: found[name] for name in usual_order(found)}
 
@@ -176,7 +178,7 @@ class Placer:
                     f"lies along axis {places[0][0] + 1}. Correct --dims or leave it out."
                 )
             return [(self.positions[name],)]
-        hints = [
+        hints: list[Place] = [
             (at,) for at, dim in enumerate(field.dims) if likeness(name, [dim or ""], axis=True)
         ]
         hints += [p for v in best(name, self.fitting, axis=True) for p in v.places(field)]

@@ -78,9 +78,8 @@ def _assembled(sources: Sequence[Contents], request: Request) -> list[Experiment
 
 def _stacked(sources: Sequence[Contents], request: Request) -> list[Experiment]:
     """One experiment, if an axis has a value for each source and the sources lack that axis."""
-    count = len(sources)
-    name = next((n for n, axis in request.axes.items() if np.shape(axis) == (count,)), None)
-    if name is None or count < 2:
+    name = request.across(len(sources))
+    if name is None:
         return []
     with suppress(DataError):
         assemble(sources[0], request)

@@ -64,6 +64,11 @@ class Request:
     window: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     stride: Mapping[str, int] = field(default_factory=dict)
 
+    def across(self, count: int) -> str | None:
+        """The axis, if any, that was given one value for each of several sources."""
+        lists = {name: axis for name, axis in self.axes.items() if isinstance(axis, np.ndarray)}
+        return next((n for n, axis in lists.items() if count > 1 and axis.shape == (count,)), None)
+
     @property
     def helpers(self) -> list[str]:
         """The variables that are named as uncertainties or as the mask."""

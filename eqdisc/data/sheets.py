@@ -31,7 +31,7 @@ Row = Sequence[Any]
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|!)+")
 _DIGIT = re.compile(r"\d")
-_DIGIT_OR_NAN = re.compile(r"\d|\b(nan|NaN|NA)\b")
+_DATA_LINE = re.compile(rf"(?!{_COMMENT.pattern}).*?(\d|\b(nan|NaN|NA)\b)")
 _UNIT = re.compile(r"[(\[].*[)\]]|[kcmnuµ]?[msKV](/s)?|sec|min|h|°?C|-")
 _PREAMBLE_ROWS = 2000
 
@@ -39,19 +39,8 @@ _PREAMBLE_ROWS = 2000
 def read_text(path: Path) -> Contents:
     """The table in a text file."""
     limits.check_memory(path.stat().st_size, limits.TABLE_BYTES)
-    raw = path.read_bytes()
-    text = raw.decode(json.detect_encoding(raw), errors="replace")
-    if "\0" in text:
-        raise DataError(
-            "It is not a text table. If it is HDF5, netCDF, MATLAB, NumPy or Excel, end its name "
-            "with .h5, .nc, .mat, .npy, .npz or .xlsx. Save an old .xls workbook as .xlsx."
-        )
-    lines = text.splitlines()
-    numbers = [
-        at
-        for at, line in enumerate(lines)
-        if _DIGIT_OR_NAN.search(line) and not _COMMENT.match(line)
-    ]
+    lines = _lines(path)
+    numbers = [at for at, line in enumerate(lines) if _DATA_LINE.match(line)]
     sample = [lines[at] for at in _spread(numbers)]
     separator = max(_SEPARATORS, key=lambda separator: _fitness(sample, separator))
     rows = [_split(line, separator) for line in sample]
@@ -63,9 +52,11 @@ def read_text(path: Path) -> Contents:
     numbers = [at for at in numbers if at >= start]
     cells = (cell for at in _spread(numbers) for cell in _split(lines[at], separator)[:200])
     mark = decimal_mark(cells, "," if separator == ";" else ".")
-    width = _check_widths(lines, numbers, separator, len(titles), text[-1] in "\r\n")
+    width = _check_widths(lines, numbers, separator, len(titles))
+    table = io.BytesIO("\n".join(lines[at] for at in numbers).encode())
+    del lines[:]  # They take several times the memory of the numbers.
     body = pd.read_csv(
-        io.StringIO("\n".join(lines[at] for at in numbers)),
+        table,
         sep=r"\s+" if separator == " " else separator,
         names=range(width),
         index_col=False,
@@ -77,6 +68,18 @@ def read_text(path: Path) -> Contents:
         raise DataError("A quotation mark is left open at the end of a line. Remove or close it.")
     body.index = pd.Index(numbers) + 1
     return from_columns(str(path), *_trimmed(titles, body, rows), mark, "line")
+
+
+def _lines(path: Path) -> list[str]:
+    """The lines of a file. The last is empty if the file ends as it should, with a line end."""
+    raw = path.read_bytes()
+    text = raw.decode(json.detect_encoding(raw), errors="replace")
+    if "\0" in text:
+        raise DataError(
+            "It is not a text table. If it is HDF5, netCDF, MATLAB, NumPy or Excel, end its name "
+            "with .h5, .nc, .mat, .npy, .npz or .xlsx. Save an old .xls workbook as .xlsx."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def read_workbook(path: Path) -> Contents:
@@ -140,7 +143,7 @@ def _fitness(lines: Sequence[str], separator: str) -> tuple[int, bool]:
     """How many digits fall in whole values, and whether the rows are then equally long."""
     rows = [_split(line[:300], separator) for line in lines]
     digits = sum(len(_DIGIT.findall(cell)) for row in rows for cell in row if is_value(cell))
-    widths = Counter(len(_split(line, separator)) for line in lines)
+    widths = Counter(line.count("\t") for line in lines)
     padded = separator == "\t" and max(widths.values(), default=0) < 0.9 * len(lines)
     return digits, not padded
 
@@ -203,9 +206,13 @@ def _find_titles(
     if len(cells) > 2 and (not cells[corner] or len(cells) == width - 1) and _are_positions(cells):
         return first + 1, _aligned(cells, width)
     # Rows with gaps may come before the first full one.
-    while first and any(map(is_value, head[first - 1])) and len(head[first - 1]) == width:
+    while first and len(head[first - 1]) == width and _holds_data(head[first - 1]):
         first -= 1
     return first, []
+
+
+def _holds_data(row: Row) -> bool:
+    return any(map(text_of, row)) and all(is_value(cell) or is_gap(cell) for cell in row)
 
 
 def _title_score(cells: Sequence[str], width: int) -> tuple[bool, int, int]:
@@ -229,9 +236,7 @@ def _aligned(titles: list[str], width: int) -> list[str]:
     return ["", *titles] if len(titles) == width - 1 else titles
 
 
-def _check_widths(
-    lines: Sequence[str], numbers: Sequence[int], separator: str, titles: int, finished: bool
-) -> int:
+def _check_widths(lines: Sequence[str], numbers: Sequence[int], separator: str, titles: int) -> int:
     """Refuse lines whose values could land in the wrong column. Returns the most cells in any."""
     if not numbers:
         raise DataError("It holds no rows of numbers.")
@@ -243,7 +248,7 @@ def _check_widths(
     usual = statistics.median_high(len(_split(lines[at], separator)) for at in _spread(numbers))
     for at in (at for at, width in zip(numbers, widths, strict=True) if width != usual):
         cells = _split(lines[at], separator)
-        cut = len(cells) < usual and at == len(lines) - 1 and not finished
+        cut = len(cells) < usual and at == len(lines) - 1
         short = len(cells) < usual and separator == " "
         long = any(map(is_value, cells[max(usual, titles) :]))
         if (cut or short or long) and is_value(cells[0]):

@@ -41,7 +41,9 @@ def contents_of(item: Any) -> Contents:
         # By package name, so that neither library is imported for the other's sake.
         packages = {parent.__module__.partition(".")[0] for parent in type(item).__mro__}
         if "xarray" in packages and hasattr(item, "coords"):
-            dataset = item if isinstance(item, Mapping) else item.to_dataset(name=item.name or "u")
+            dataset: Any = (
+                item if isinstance(item, Mapping) else item.to_dataset(name=item.name or "u")
+            )
             return from_datasets(kind, {"": dataset})
         if "pandas" in packages and hasattr(item, "iloc"):
             from eqdisc.data.tables import from_frame
@@ -88,7 +90,7 @@ def _completed(sources: Sequence[Contents], request: Request, count: int) -> lis
     names = [*request.names, *(request.wanted.all_fields if request.wanted else ())]
     matches = (best(name, lone.values()) for name in names)
     named = [found[0] for found in matches if len(found) == 1]
-    snapshots = count > 1 and any(np.shape(axis) == (count,) for axis in request.axes.values())
+    snapshots = request.across(count)
     parts = [v for v in lone.values() if v in named or (v.ndim < 2 and (v.kind or not snapshots))]
     if len(lone) == len(sources) and not request.wanted and not request.fields and not snapshots:
         short = [v for v in lone.values() if v.aliases[0].isalpha()]

@@ -149,7 +149,7 @@ class Stored:
         ranges = [pick for pick in picks if isinstance(pick, range)]
         rising = [pick if pick.step > 0 else pick[::-1] for pick in ranges]
         values = self._read(tuple(slice(pick[0], pick[-1] + 1, pick.step) for pick in rising))
-        return np.flip(values, [dim for dim, pick in enumerate(ranges) if pick.step < 0])
+        return np.flip(values, tuple(dim for dim, pick in enumerate(ranges) if pick.step < 0))
 
     def _points(self, index: Sequence[np.ndarray]) -> np.ndarray:
         """Single values. Of each tile that holds some, only their bounding box is read."""

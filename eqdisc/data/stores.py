@@ -22,7 +22,7 @@ def read_hdf5(path: Path) -> Contents:
     with h5py.File(path, "r") as file:
         datasets = hdf5_datasets(file)
         dims: dict[str, list[str | None]] = {}
-        scales: dict[str, tuple[str, ...]] = {}
+        scales: dict[str, tuple[Any, ...]] = {}
         for dataset in datasets:
             for dim in dataset.dims:
                 attached = [scale.name for scale in dim.values()] if len(dim) else []
@@ -89,7 +89,9 @@ def _unpack(packing: Mapping[str, Any], values: np.ndarray) -> np.ndarray:
     fills = [np.ravel(packing[key]).astype(values.dtype) for key in _PACKING[:2] if key in packing]
     scale = np.float64(np.ravel(packing.get("scale_factor", 1))[0])
     unpacked = values * scale + np.ravel(packing.get("add_offset", 0))[0]
-    return np.where(np.isin(values, np.concatenate(fills or [[]])), np.nan, unpacked)
+    return np.where(
+        np.isin(values, np.concatenate([np.empty(0, values.dtype), *fills])), np.nan, unpacked
+    )
 
 
 # Times stay the numbers that the file holds, in its own unit and whatever its calendar.

@@ -120,6 +120,8 @@ class Contents:
     """Whether the variables are the columns of a table."""
     hidden: tuple[str, ...] = ()
     """Fields that are already known to be unmeasured."""
+    note: str = ""
+    """Another way to read the source, to be said with its inventory."""
 
     def __post_init__(self) -> None:
         limits.check(len(self.variables), limits.VARIABLES, "variables", "Save those you need.")
@@ -131,7 +133,7 @@ class Contents:
         """A sentence that lists the variables, for messages."""
         if self.columns:
             return f"Its columns are {listed((v.name for v in self.variables), 20)}."
-        return f"It holds {listed(sorted(self.variables, key=lambda v: -v.ndim), 20)}."
+        return f"It holds {listed(sorted(self.variables, key=lambda v: -v.ndim), 20)}.{self.note}"
 
     def find(self, text: str, near: Variable | None = None) -> Variable:
         """The variable that an option names: `usol`, `run1/u`, or a part such as `U[:,:,0]`."""
@@ -234,7 +236,7 @@ def seconds(times: np.ndarray) -> tuple[np.ndarray, str]:
     """Durations in seconds, or dates in seconds since the earliest; and that unit."""
     if times.dtype.kind == "m":
         return np.asarray(times / np.timedelta64(1, "s")), "s"
-    start = np.nanmin(times)
+    start = times[times == times].min() if (times == times).any() else times.flat[0]
     elapsed = np.asarray(times - start)
     elapsed = elapsed.astype("m8[us]") if elapsed.dtype.kind == "O" else elapsed
     return seconds(elapsed)[0], f"s since {start}"

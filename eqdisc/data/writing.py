@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +63,9 @@ def _hdf5(dataset: xr.Dataset, path: Path) -> None:
 def _netcdf(dataset: xr.Dataset, path: Path) -> None:
     # netCDF has no complex type; h5netcdf stores one if it may leave the standard.
     has_complex = any(variable.dtype.kind == "c" for variable in dataset.variables.values())
-    dataset.to_netcdf(path, engine="h5netcdf", invalid_netcdf=has_complex)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "You are writing invalid netcdf")
+        dataset.to_netcdf(path, engine="h5netcdf", invalid_netcdf=has_complex)
 
 
 def _entries(dataset: xr.Dataset) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def test_options(wave, tmp_path):
     np.save(tmp_path / "a.npy", np.where(wave.x == -1, 0, wave.u))
     options = "--axis t=0:5 --axis x=0:2*pi --dims t,x --window t=:3 --stride x=2 --sigma 0.1"
     output = inspect(tmp_path / "a.npy", *options.split(), "--missing", 0, "--hidden", "v").stdout
-    assert "4 x 5 grid in (t, x), with sigma, 30% missing" in output
+    assert "4 x 5 grid in (t, x), with sigma, 35% missing" in output
     assert "0 to 6.28319, 5 values" in output
     assert "field v: not measured" in output
 

@@ -21,6 +21,7 @@ def test_options_then_names_then_a_single_leftover(wave):
         {"t": -t, "clock": t, "x": x, "u": -u, "w": u}, fields={"u": "w"}, axes={"t": "clock"}
     )
     wave.check({"t": t, "x": x, "T": u})
+    wave.check({"t": t, "x": x, "y": u, "U": 2.0})
     wave.check({"a": t, "b": x, "u": u.T}, dims="x,t")
     wave.check(wave.arrays(u=np.stack([-u, u], axis=-1)), fields={"u": "u[:,:,1]"})
     wave.check(dict(zip("TXU", [*np.meshgrid(t, x), u.T], strict=True)))
@@ -57,6 +58,7 @@ def refusals(wave):
         (wave.arrays(x=x[1:]), {}, "does not fit"),
         (wave.arrays(u=cube, w=np.arange(3)), {}, r"axis \(w\) that the equation does not use"),
         (wave.arrays(u=u * np.nan), {}, "missing"),
+        (wave.arrays(c=3), {"fields": {"u": "c"}}, "single number"),
         (wave.arrays(u=u * 0 + 3), {}, "constant"),
         (wave.arrays(t=t[:1], u=u[:1]), {}, "single value of t"),
         (rows[:9], {}, "single value of t"),

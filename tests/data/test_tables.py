@@ -132,3 +132,10 @@ def test_doubtful_tables_are_refused(wave, tmp_path, change, cause):
     (tmp_path / "a.csv").write_text("\n".join(change(lines_of(wave, "long"))))
     with pytest.raises(ed.DataError, match=cause):
         wave.read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("cells", [[np.nan] * 54, [*range(53), "see note"]])
+def test_a_spoilt_column_is_not_replaced_by_its_neighbour(wave, cells):
+    table = pd.DataFrame(wave.rows(), columns=list("txv")).assign(u=cells)
+    with pytest.raises(ed.DataError, match=r"column u|of u is missing"):
+        wave.read(ed.read(table))

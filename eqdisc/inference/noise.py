@@ -75,6 +75,15 @@ def is_uniform(rough: np.ndarray) -> bool:
     return bool(kurtosis < 3.1 + 4 * np.sqrt(24 * 3 / squares.size))
 
 
+def is_white(values: np.ndarray, axes: Axes, axis: int) -> bool:
+    """Whether differences over every other point are no larger than those over every point."""
+    sample, x = lines(values, axis), axes[axis]
+    if len(x) < 2 * ORDER + 2:
+        return False
+    near, far = (differences(sample[:, ::n], x[::n], 1, ORDER) ** 2 for n in (1, 2))
+    return present_mean(far) <= present_mean(near) * (1.03 + 16 / np.sqrt(sample.size))
+
+
 def lines(values: np.ndarray, axis: int) -> np.ndarray:
     """An even sample of the lines along an axis, one a row."""
     others = max(values.ndim - 1, 1)

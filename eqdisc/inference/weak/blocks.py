@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -13,7 +14,8 @@ from typing import TypeVar
 import numpy as np
 
 from eqdisc.data.observations import Experiment, Grid, Observations
-from eqdisc.inference.weak.patches import Patch, make_patches, measure
+from eqdisc.inference.weak.patches import Patch, make_patches
+from eqdisc.inference.weak.signals import measure
 from eqdisc.symbolic.form import Form
 
 BLOCK_VALUES = 2_400_000
@@ -73,10 +75,9 @@ class Block:
 class Blocks:
     """All the blocks of some observations. With an executor, its workers read and reduce them."""
 
-    def __init__(
-        self, form: Form, observations: Observations, executor: Executor | None = None
-    ) -> None:
+    def __init__(self, form: Form, observations: Observations, executor: Executor | None) -> None:
         self.executor = executor
+        self.wide = False
         self.blocks = [
             Block(form, experiment, index)
             for experiment in observations
@@ -96,19 +97,25 @@ class Blocks:
             self._held = [patch for block in blocks for patch in block.patches()]
         return self._held
 
+    def widened(self) -> Blocks:
+        """The same blocks with wider bumps."""
+        wider = copy.copy(self)
+        wider.wide, wider._held = True, [patch.widened() for patch in self.sample()]
+        return wider
+
     def map(self, function: Callable[[Patch], T]) -> list[T]:
         """A function of every patch, in a fixed order."""
         if not self.streamed:
             return [function(patch) for patch in self.sample()]
-        work = partial(_map_block, function)
+        work = partial(_map_block, function, self.wide)
         if self.executor is None:
             return [result for block in self.blocks for result in work(block)]
         futures = [self.executor.submit(work, block) for block in self.blocks]
         return [result for future in futures for result in future.result()]
 
 
-def _map_block(function: Callable[[Patch], T], block: Block) -> list[T]:
-    return [function(patch) for patch in block.patches()]
+def _map_block(function: Callable[[Patch], T], wide: bool, block: Block) -> list[T]:
+    return [function(patch.widened() if wide else patch) for patch in block.patches()]
 
 
 def _tiles(shape: list[int], fields: int) -> Iterator[tuple[slice, ...]]:

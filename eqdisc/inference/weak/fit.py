@@ -9,22 +9,26 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import scipy.linalg
 import sympy as sp
 
 from eqdisc.data.observations import Observations
 from eqdisc.errors import DataError
 from eqdisc.inference.estimate import Estimate, Probe
+from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.integrate import Anchors, integrate
 from eqdisc.inference.weak.patches import Patch
-from eqdisc.inference.weak.solve import Problem, solve
+from eqdisc.inference.weak.solve import Problem, solve, solver_floor
 from eqdisc.inference.weak.whiten import Rows, WeakPatch
 from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.library import Library
 
 PASSES = 6
 NONLINEAR_PASSES = 30
+CLOSE_CALL = 6.0
+"""Below this ratio of information to noise, the noise's scatter is worked out and not assumed."""
 
 
 class Unfit(Exception):
@@ -39,8 +43,32 @@ def fit_weak(
     Data too large to hold are read block by block, by the workers of `executor` if there is one.
     """
     blocks = open_blocks(library.form, observations, executor)
+    return fit_library(library, blocks), partial(fit_form, blocks)
+
+
+def fit_library(library: Library, blocks: Blocks) -> Estimate:
+    """Fit a library, once more with wider bumps if the noise leaves a direction open."""
     start, bounds = library.canonical_values(library.start), library.bounds
-    return fit_form(blocks, library.form, start, bounds), partial(fit_form, blocks)
+    estimate = fit_form(blocks, library.form, start, bounds)
+    if _lost_in_noise(estimate):
+        wider = fit_form(blocks.widened(), library.form, start, bounds)
+        if wider.status == "converged" and _open(wider).size < _open(estimate).size:
+            estimate = wider
+    return estimate
+
+
+def _open(estimate: Estimate) -> np.ndarray:
+    return split_directions(estimate.information, estimate.noise_information, estimate.scales).open
+
+
+def _lost_in_noise(estimate: Estimate) -> bool:
+    """Whether a direction is open for the noise's sake, as wider bumps would average that down."""
+    if estimate.status != "converged":
+        return False
+    directions = _open(estimate)
+    noise = np.sum(directions * (estimate.noise_information @ directions), axis=0)
+    known = np.max(estimate.information.diagonal() * estimate.scales**2, initial=0)
+    return bool(np.any(noise > solver_floor(1.0) ** 2 * known))
 
 
 def open_blocks(form: Form, observations: Observations, executor: Executor | None = None) -> Blocks:
@@ -75,19 +103,22 @@ class System:
         values = np.concatenate([patch.integrals.values for patch in self.patches], axis=1)
         if sum(patch.integrals.valid.sum() for patch in self.patches) * len(values) < 2:
             raise Unfit("missing values or undefined terms leave too little of the grid")
-        if not values[:, :, 0].any():
-            raise Unfit("the known term is zero everywhere")
         self.sizes = _sizes(values)
         self.plain = (values / self.sizes[:, None, None]).reshape(-1, len(columns))
 
     def unweighted(self) -> Rows:
         """The rows as they are, for a first fit."""
         zeros, ones = np.zeros((len(self.columns),) * 2), np.ones(len(self.plain))
-        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, ())
+        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, (), True)
 
     def whiten(self, factors: np.ndarray) -> Rows:
         """The rows of the patches in memory."""
         return Rows.join([patch.whiten(factors, self.sizes) for patch in self.patches])
+
+    def freedom(self, factors: np.ndarray, change: np.ndarray) -> float:
+        """The degrees of freedom of the noise in white @ change. Whitening can leave it few."""
+        mean, variance = np.sum([patch.spread(factors, change) for patch in self.patches], axis=0)
+        return float(2 * mean**2 / variance) if variance > 0 else np.inf
 
     def whiten_all(self, factors: np.ndarray) -> Rows:
         """The rows of every patch, read block by block."""
@@ -105,7 +136,7 @@ def _whiten(
 def _sizes(values: np.ndarray) -> np.ndarray:
     """The size of each equation's known term."""
     sizes = np.linalg.norm(values[:, :, 0], axis=1)
-    return np.where(sizes > 0, sizes, sizes.max())
+    return np.where(sizes > 0, sizes, sizes.max() or 1.0)
 
 
 def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray) -> Estimate:
@@ -125,8 +156,13 @@ def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
     if blocks.streamed:
         system = System(blocks, columns, point) if columns.anchors else system
         rows = system.whiten_all(columns.evaluate(point, point)[0])
-        start = point if columns.nonlinear else start
-        estimate, residual = solve(Problem(rows, columns, point, bounds), start)
+        anchor, start = point, point if columns.nonlinear else start
+        estimate, residual = solve(Problem(rows, columns, anchor, bounds), start)
+    split = split_directions(estimate.information, estimate.noise_information, estimate.scales)
+    if np.any(close := (split.ratios > 1) & (split.ratios < CLOSE_CALL)):
+        factors, jacobian = columns.evaluate(anchor, anchor)
+        freedom = system.freedom(factors, jacobian @ _direction(estimate, int(np.argmax(close))))
+        estimate, residual = solve(Problem(rows, columns, anchor, bounds, freedom=freedom), start)
     if not (np.isfinite(estimate.covariance).all() and np.isfinite(estimate.point).all()):
         raise Unfit("the terms overflow on these data")
     if columns.anchors and not settled:
@@ -142,6 +178,13 @@ def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
         "noise_in_residual": float(np.sqrt(residual.level)),
     }
     return replace(estimate, details=details)
+
+
+def _direction(estimate: Estimate, rank: int) -> np.ndarray:
+    """The direction with this place in the order of information over noise."""
+    outer = np.outer(estimate.scales, estimate.scales)
+    pair = estimate.information * outer, estimate.noise_information * outer
+    return estimate.scales * scipy.linalg.eigh(*pair)[1][:, rank]
 
 
 def _has_settled(estimate: Estimate, anchor: np.ndarray, columns: Columns, rows: Rows) -> bool:

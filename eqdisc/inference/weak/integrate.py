@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +11,15 @@ import numpy as np
 import sympy as sp
 
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.patches import Patch, Variance
+from eqdisc.inference.weak.patches import Patch
+from eqdisc.inference.weak.signals import Variance
 from eqdisc.numerics.weak.integrals import along, contract, contract_each, outer
 from eqdisc.symbolic.divergence import covariance_symbol, noise_pairs
 from eqdisc.symbolic.evaluate import evaluator
 from eqdisc.symbolic.jets import Jet, jets_in
+
+ROUNDING = 1e-14
+"""Integrals this small beside their summands are zero, as u_t's are for a steady field."""
 
 Anchors = Mapping[sp.Symbol, float]
 
@@ -43,12 +48,14 @@ def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
         for rough, total in ((False, values), (True, errors)):
             if not rough or any(jet.order for jet in jets_in(flux)):
                 array = as_array(evaluate({**inputs[rough], **anchors})[0], len(patch.axes))
-                if not np.isfinite(array.sum()):
+                if not np.isfinite(largest := max(array.max(), -array.min())):
                     undefined.append(~np.isfinite(array))
                     array = np.where(undefined[-1], 0.0, array)
+                    largest = np.abs(array).max()
             sums = contract_each(partial(_matrix, patch, rough), array, wanted)
             for equation, column, orders, number in uses:
-                total[equation, :, column] += number * sums[orders].ravel()
+                if np.abs(sums[orders]).max() > ROUNDING * largest * _reach(patch, orders):
+                    total[equation, :, column] += number * sums[orders].ravel()
     valid = np.ones(shape[1], dtype=bool)
     for mask in undefined:
         if mask is not None:
@@ -92,6 +99,12 @@ def smoothed(
                     done[key] = along(smoother.matrix(order, part), array, axis)
             array = done[key]
     return {jet: done[jet] for jet in jets}
+
+
+def _reach(patch: Patch, orders: tuple[int, ...]) -> float:
+    """The largest integral that a flux of size one can have."""
+    matrices = (bumps.matrix(order) for bumps, order in zip(patch.bumps, orders, strict=True))
+    return math.prod(np.abs(matrix).sum(axis=1).max() for matrix in matrices)
 
 
 def _matrix(patch: Patch, rough: bool, axis: int, order: int) -> np.ndarray:

@@ -48,17 +48,19 @@ def assess(rows: Rows, factors: np.ndarray, fitted: int) -> Residual:
         _median_level(rows, residual) * rows.count / max(factors @ rows.noise @ factors, 1e-300)
     )
     # The median of squares scatters 1.65 times as much as their mean.
-    if abs(math.log(max(median, 1e-300))) < 5 * scatter + 0.1:
-        allowed = WHITE_SLACK * max(1.0, median * (1 - 3 * scatter))
-    else:
+    if not rows.gauged:
         allowed = COLOUR_SLACK * median * (1 + 2 * scatter)
+    elif math.log(max(median, 1e-300)) > -5 * scatter - 0.1:
+        allowed = WHITE_SLACK
+    else:
+        allowed = min(COLOUR_SLACK * median * (1 + 2 * scatter), WHITE_SLACK)
     level = min(mean, allowed * (1 + 2 * scatter))
     plain, known = rows.plain @ factors, rows.plain[:, 0]
-    beyond = max(plain @ plain - level * rows.plain_noise, 0.0)
+    beyond = max(plain @ plain - level * rows.plain_noise, 0.0) if level < mean else 0.0
     return Residual(
         level,
         (mean - level) * unit,
-        math.sqrt(beyond / (known @ known)) if beyond else 0.0,
+        math.sqrt(beyond / (known @ known or beyond)) if beyond else 0.0,
         _chi_square_tail(mean / allowed, freedom) if allowed else 1.0,
         freedom,
     )

@@ -16,9 +16,13 @@ from eqdisc.inference.weak.whiten import Rows
 STEPS = 200
 
 
-def noise_margin(count: float) -> float:
-    """How many times its mean the curvature from noise alone can be, on this many rows."""
-    return 1.2 + 12 / math.sqrt(count) + 20 / count
+def noise_margin(freedom: float) -> float:
+    """How many times its mean the noise can give, in a sum of squares with this much freedom.
+
+    It is chi-square's quantile at four sigma (Wilson-Hilferty), and a tenth for the level's error.
+    """
+    variance = 2 / (9 * freedom)
+    return 1.1 * (1 - variance + 4 * math.sqrt(variance)) ** 3 if freedom > 1 else 20.0
 
 
 def solver_floor(relative: float) -> float:
@@ -45,6 +49,8 @@ class Problem:
     """The lowest and the highest values, shape (2, coefficients)."""
     level: float = 0.0
     floor: float = 0.0
+    freedom: float = math.inf
+    """Of the noise along the weakest direction, if less than the usual quarter of the rows."""
 
     def loss(self, point: np.ndarray) -> float:
         factors = self.columns.evaluate(point, self.anchor)[0]
@@ -56,10 +62,11 @@ class Problem:
         rows = self.rows
         information = jacobian.T @ rows.gram @ jacobian
         errors = rows.errors @ jacobian
-        noise = noise_margin(rows.count) * self.level * jacobian.T @ rows.noise @ jacobian
-        noise += 9 * errors.T @ errors * (self.floor > 0)
+        margin = noise_margin(min(self.freedom, rows.count / 4))
+        noise = margin * self.level * jacobian.T @ rows.noise @ jacobian
+        noise += 2 * errors.T @ errors * (self.floor > 0)
         sizes = np.maximum(information.diagonal(), noise.diagonal())
-        scales = np.sqrt(rows.gram[0, 0] / np.where(sizes > 0, sizes, rows.gram[0, 0]))
+        scales = np.sqrt(rows.known / np.where(sizes > 0, sizes, rows.known))
         return information, noise + np.diag(self.floor**2 * sizes), scales
 
     def inverse_hessian(self, jacobian: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
@@ -102,7 +109,7 @@ def solve(problem: Problem, start: np.ndarray) -> tuple[Estimate, Residual]:
     """Fit, taking the noise's level and the solver's error from the residual of the fit."""
     rows, point = problem.rows, start
     for _ in range(6):
-        point = problem.descend(start if not problem.columns.nonlinear else point)
+        point = problem.descend(point)
         factors = problem.columns.evaluate(point, problem.anchor)[0]
         residual = assess(rows, factors, len(start))
         ratio = residual.level * residual.freedom / rows.count
@@ -110,10 +117,12 @@ def solve(problem: Problem, start: np.ndarray) -> tuple[Estimate, Residual]:
         problem = replace(problem, level=ratio)
         if settled:
             break
-    problem = replace(problem, floor=solver_floor(math.sqrt(residual.excess / rows.gram[0, 0])))
+    problem = replace(problem, floor=solver_floor(math.sqrt(residual.excess / rows.known)))
     jacobian = problem.columns.evaluate(point, problem.anchor)[1]
     directions = split_directions(*problem.curvatures(jacobian))
-    if directions.open.size and not problem.columns.nonlinear:
+    noisy = split_directions(*replace(problem, floor=0.0).curvatures(jacobian))
+    if directions.open.size > noisy.open.size and not problem.columns.nonlinear:
+        # Solver error has led the fit along the valley, perhaps far.
         point = problem.descend(start)
     return _estimate(problem, point, residual), residual
 

@@ -51,6 +51,8 @@ class Rows:
     """What that noise adds to the square of their residual."""
     shapes: tuple[tuple[int, ...], ...]
     """The rows are these grids of bumps, one after another."""
+    gauged: bool
+    """Whether the noise is known to be no larger than was measured."""
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:
@@ -62,11 +64,17 @@ class Rows:
             np.concatenate([part.plain for part in parts]),
             sum(part.plain_noise for part in parts),
             tuple(shape for part in parts for shape in part.shapes),
+            all(part.gauged for part in parts),
         )
 
     @cached_property
     def gram(self) -> np.ndarray:
         return self.white.T @ self.white
+
+    @property
+    def known(self) -> float:
+        """The known term's sum of squares, by which other sizes are judged; 1 if it vanishes."""
+        return float(self.gram[0, 0]) or 1.0
 
     @cached_property
     def count(self) -> float:
@@ -84,43 +92,64 @@ class WeakPatch:
         self.weights = self._weights(anchors)
         self.densities = {name: self._density(name) for name in columns.form.fields}
         self._products: dict[tuple[int, int, int], np.ndarray] = {}
-        # Where the pairs of overlapping bumps lie in a matrix over all the bumps.
-        self._pairs = tuple(
+        # Which pairs of overlapping bumps are valid, and where they lie in a matrix of rows.
+        first, second = (
             np.ravel_multi_index(np.ix_(*(b.pairs[side] for b in patch.bumps)), patch.shape)
             for side in (0, 1)
         )
+        valid = self.integrals.valid
+        self._used, self._count = valid[first] & valid[second], int(valid.sum())
+        place = np.cumsum(valid) - 1
+        self._pairs = place[first[self._used]], place[second[self._used]]
 
     def whiten(self, factors: np.ndarray, sizes: np.ndarray) -> Rows:
         """The rows, whitened for the noise in the residual that these factors give.
 
         `sizes` are the scales of the equations, for the plain rows.
         """
-        equations, bumps, width = self.integrals.values.shape
+        equations, _, width = self.integrals.values.shape
+        valid = np.tile(self.integrals.valid, equations)
+        whitener, variances, ridge = self._whitener(factors)
+        white, errors = np.zeros((2, len(valid), width))
+        white[valid] = whitener @ self.integrals.values.reshape(-1, width)[valid]
+        errors[valid] = whitener @ self.integrals.errors.reshape(-1, width)[valid]
+        expected = np.zeros(len(valid))
+        expected[valid] = np.maximum(1 - whitener**2 @ ridge, 0)
+        return Rows(
+            white,
+            errors,
+            self._noise(whitener),
+            expected,
+            (self.integrals.values / sizes[:, None, None]).reshape(-1, width),
+            float(variances.reshape(equations, -1).sum(axis=1) @ sizes**-2.0),
+            (self.patch.shape,) * equations,
+            all(self.patch.signals[name].gauged for name in self.densities),
+        )
+
+    def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, float]:
+        """The mean and variance of the noise's sum of squares in white @ change."""
+        whitener = self._whitener(factors)[0]
+        covariance = whitener @ self._covariance(self._total(change)) @ whitener.T
+        return float(covariance.trace()), 2 * float(np.sum(covariance**2))
+
+    def _total(self, factors: np.ndarray) -> dict[Channel, np.ndarray]:
+        """The weight of the noise in each channel of the residual."""
         total = {
-            channel: sum((factors[k] * w for k, w in weights.items() if factors[k]), 0.0)
+            channel: sum((factors[k] * w for k, w in weights.items() if factors[k]), np.zeros(()))
             for channel, weights in self.weights.items()
         }
-        total = {channel: weight for channel, weight in total.items() if np.any(weight)}
+        return {channel: weight for channel, weight in total.items() if weight.any()}
+
+    def _whitener(self, factors: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The whitening matrix, the rows' variances, and the ridge that was added to them."""
+        total = self._total(factors)
         covariance = self._covariance(total)
-        valid = np.tile(self.integrals.valid, equations)
-        variances = covariance.diagonal() * valid
-        ridge = RIDGE * (variances + self._typical_variances(total))
-        ridge[ridge == 0] = ridge.max() or 1.0
-        if not valid.all():
-            covariance *= np.outer(valid, valid)
-        covariance.flat[:: len(valid) + 1] += ridge
-        whitener = _inverse_root(covariance)
-        whitener[~valid] = 0
-        plain = self.integrals.values / sizes[:, None, None]
-        return Rows(
-            whitener @ self.integrals.values.reshape(-1, width),
-            whitener @ self.integrals.errors.reshape(-1, width),
-            self._noise(whitener).reshape(width, width),
-            np.maximum(valid - np.einsum("ij,ij,j->i", whitener, whitener, ridge), 0),
-            plain.reshape(-1, width),
-            float(variances.reshape(equations, bumps).sum(axis=1) @ sizes**-2.0),
-            (self.patch.shape,) * equations,
-        )
+        variances = covariance.diagonal().copy()
+        typical = self._typical_variances(total)[:, self.integrals.valid].ravel()
+        ridge = RIDGE * (variances + typical)
+        ridge[ridge == 0] = ridge.max(initial=0) or 1.0
+        covariance.flat[:: len(ridge) + 1] += ridge
+        return _inverse_root(covariance), variances, ridge
 
     def _weights(self, anchors: Anchors) -> dict[Channel, dict[int, np.ndarray]]:
         """The weight of the noise in each channel and column, on the thinned grid."""
@@ -165,15 +194,15 @@ class WeakPatch:
         return [self._products[key] for key in keys]
 
     def _covariance(self, total: dict[Channel, np.ndarray]) -> np.ndarray:
-        equations, bumps, _ = self.integrals.values.shape
+        equations, bumps = len(self.integrals.values), self._count
         sums: dict[tuple[int, int], np.ndarray] = {}
         for (e, first), (f, second), share in _channel_pairs(list(total)):
             field = total[e, first] * total[f, second] * (share * self.densities[first.field])
             sums[e, f] = sums.get((e, f), 0) + contract(self._bump_products(first, second), field)
         half = np.zeros((equations, bumps, equations, bumps))
         for (e, f), values in sums.items():
-            half[e, self._pairs[0], f, self._pairs[1]] = values
-        half = half.reshape(equations * bumps, -1)
+            half[e, self._pairs[0], f, self._pairs[1]] = values[self._used]
+        half = half.reshape(equations * bumps, equations * bumps)
         return half + half.T
 
     def _typical_variances(self, total: dict[Channel, np.ndarray]) -> np.ndarray:
@@ -186,17 +215,18 @@ class WeakPatch:
             )
             size = np.mean(weight**2) * np.mean(self.densities[jet.field])
             variances[equation] += size * outer(norms).ravel()
-        return variances.ravel()
+        return variances
 
     def _noise(self, whitener: np.ndarray) -> np.ndarray:
         """The mean product of the noise in each two whitened columns."""
-        equations, bumps, width = self.integrals.values.shape
+        equations, bumps, width = len(self.integrals.values), self._count, len(self.columns)
         inverse = (whitener.T @ whitener).reshape(equations, bumps, equations, bumps)
         blocks: dict[tuple[int, int], np.ndarray] = {}
         half = np.zeros((width, width))
         for (e, first), (f, second), share in _channel_pairs(list(self.weights)):
             if (e, f) not in blocks:
-                blocks[e, f] = inverse[e, self._pairs[0], f, self._pairs[1]]
+                blocks[e, f] = np.zeros(self._used.shape)
+                blocks[e, f][self._used] = inverse[e, self._pairs[0], f, self._pairs[1]]
             left, right = self.weights[e, first], self.weights[f, second]
             density = share * self.densities[first.field]
             arrays = (density, *left.values(), *right.values())
@@ -225,6 +255,8 @@ def _stack(weights: dict[int, np.ndarray], shape: tuple[int, ...]) -> np.ndarray
 
 def _inverse_root(matrix: np.ndarray) -> np.ndarray:
     """The inverse of the lower Cholesky factor."""
+    if not matrix.size:
+        return matrix
     root, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("the covariance of the rows is not positive")

@@ -1,0 +1,153 @@
+"""Fits of many sets of terms on one whitened matrix, and the choice of a set's size."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqdisc.inference.weak.residual import WHITE_SLACK
+from eqdisc.inference.weak.solve import noise_margin
+from eqdisc.inference.weak.whiten import Rows
+
+PENALTY = 14.0
+"""A term must lower the chi-square by this much. BIC's 5 or so lets false terms in."""
+BEAM, NARROW_BEAM, BROAD_SIZES = 120, 15, 4
+"""How many sets of one size are extended: at first, and once they have over BROAD_SIZES terms."""
+EXACT = 1e-6
+"""A residual below this share of the known term needs no further term."""
+
+Terms = frozenset[int]
+
+
+@dataclass(frozen=True)
+class Subset:
+    """The fit of one set of terms."""
+
+    terms: Terms
+    factors: np.ndarray
+    chi_square: float
+    """In units of the measured white noise. Divide by the noise's level before comparing."""
+    share: float
+    """The residual beyond the noise and its scatter, as a share of the known term."""
+
+
+class Subsets:
+    """Fits sets of terms, each a group of columns, beside the columns that are always `kept`.
+
+    A set's chi-square is its residual over the noise that its own factors bring. Far from the
+    factors that the rows were whitened for, that ratio scatters widely. Given those factors as
+    `about`, the noise's part is linearised there: then a false term gains only a chi-square of
+    one degree of freedom, and distant sets are judged harshly.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        groups: Sequence[Sequence[int]],
+        kept: Sequence[int],
+        level: float,
+        about: np.ndarray | None = None,
+    ) -> None:
+        self.rows, self.groups, self.kept, self.level = rows, groups, list(kept), level
+        self.norms = np.sqrt(np.where(rows.gram.diagonal() > 0, rows.gram.diagonal(), 1.0))
+        outer = np.outer(self.norms, self.norms)
+        self.gram, self.noise = rows.gram / outer, rows.noise / outer
+        self.bias, self.unit = self.noise, None
+        if about is not None:
+            theta = about * self.norms / self.norms[0]
+            self.unit = theta @ self.noise @ theta
+            self.bias = np.zeros_like(self.noise)
+            self.bias[0] += self.noise @ theta
+            self.bias[:, 0] += self.noise @ theta
+            self.bias[0, 0] -= self.unit
+        self.fits: dict[Terms, Subset | None] = {}
+
+    def found(self) -> list[Subset]:
+        """Every set that has been fitted and that the data determine."""
+        return [subset for subset in self.fits.values() if subset]
+
+    def columns(self, terms: Terms) -> list[int]:
+        return self.kept + [column for term in sorted(terms) for column in self.groups[term]]
+
+    def fit(self, sets: Iterable[Terms]) -> list[Subset]:
+        """The sets that the data determine, best first."""
+        wanted, batches = list(dict.fromkeys(sets)), defaultdict(list)
+        for terms in wanted:
+            if terms not in self.fits:
+                self.fits[terms] = None
+                columns = self.columns(terms)
+                batches[len(columns)].append((terms, columns))
+        for batch in batches.values():
+            self._fit_batch(*zip(*batch, strict=True))
+        found = (self.fits[terms] for terms in wanted)
+        return sorted(filter(None, found), key=lambda subset: subset.chi_square)
+
+    def search(self) -> None:
+        """Grow sets a term at a time, until two sizes past one that leaves only noise."""
+        beam, spare = [Terms()], 3
+        self.fit(beam)
+        for size in range(1, len(self.groups) + 1):
+            grown = (t | {new} for t in beam for new in range(len(self.groups)) if new not in t)
+            found = self.fit(grown)
+            beam = [s.terms for s in found[: BEAM if size < BROAD_SIZES else NARROW_BEAM]]
+            if found and found[0].share <= EXACT:
+                spare = len(self.choose().terms) + 2 - size
+            if not found or spare <= 0:
+                break
+
+    def path(self) -> list[Subset]:
+        """The best set of each size, smallest first."""
+        best: dict[int, Subset] = {}
+        for subset in self.found():
+            size = len(subset.terms)
+            if size not in best or subset.chi_square < best[size].chi_square:
+                best[size] = subset
+        return [best[size] for size in sorted(best)]
+
+    def choose(self) -> Subset:
+        """The smallest set that no larger one beats."""
+        path = self.path()
+        return next(
+            small
+            for i, small in enumerate(path)
+            if not any(self._beats(large, small) for large in path[i + 1 :])
+        )
+
+    def _beats(self, large: Subset, small: Subset) -> bool:
+        extra = len(large.terms) - len(small.terms)
+        if small.chi_square - large.chi_square <= PENALTY * extra * self.level:
+            return False
+        if small.share == 0:
+            return self.level * self.noise[0, 0] > EXACT**2
+        # Some term can always absorb part of a solver's error. The smaller the residual, the more
+        # likely it is that error, and the more of it a term has to remove.
+        price = np.interp(math.log10(small.share), [-4, -2.3, -1.5], [30, 5, 1.25])
+        return bool(small.share > max(EXACT, large.share * price**extra))
+
+    def _fit_batch(self, sets: Sequence[Terms], columns: Sequence[list[int]]) -> None:
+        index = np.array(columns, dtype=int)
+        index = np.column_stack([np.zeros(len(index), dtype=int), index])
+        square = index[:, :, None], index[:, None, :]
+        # A set with an open direction can fit by a relation among its own terms, or by noise.
+        firm = (self.gram - noise_margin(self.rows.count) * self.level * self.noise)[square]
+        good = np.linalg.eigvalsh(firm[:, 1:, 1:]).min(axis=1, initial=1) > EXACT**2
+        index, gram, bias = index[good], self.gram[square][good], self.bias[square][good]
+        signal = gram - self.level * bias
+        theta = np.ones(index.shape)
+        theta[:, 1:] = -np.linalg.solve(signal[:, 1:, 1:], signal[:, 1:, :1])[..., 0]
+        left, noise = (np.einsum("si,sij,sj->s", theta, m, theta) for m in (gram, bias))
+        unit = np.maximum(noise if self.unit is None else self.unit, 1e-300)
+        # The Gram matrix cannot show a residual below its own rounding.
+        left = np.maximum(left + self.level * (unit - noise), 1e-15 * np.sum(theta**2, axis=1))
+        allowed = self.level * WHITE_SLACK * (1 + 3 * math.sqrt(2 / self.rows.count))
+        shares = np.sqrt(np.maximum(left - allowed * unit, 0))
+        factors = np.zeros((len(index), len(self.norms)))
+        np.put_along_axis(factors, index, theta * self.norms[0] / self.norms[index], axis=1)
+        determined = (terms for terms, ok in zip(sets, good, strict=True) if ok)
+        chi_squares = self.rows.count * left / unit
+        for terms, *fit in zip(determined, factors, chi_squares, shares, strict=True):
+            self.fits[terms] = Subset(terms, *fit)

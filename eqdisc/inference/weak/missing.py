@@ -63,7 +63,7 @@ def missing_term(
 
 
 def _simple_terms(form: Form, sizes: list[int]) -> list[sp.Expr]:
-    """A source, powers of the fields, their derivatives, and those times a field; simplest first."""
+    """A source, powers of the fields, derivatives, and those times a field; simplest first."""
     values = [form.value(name).symbol for name in form.fields]
     space = [axis for axis in form.space_axes if sizes[axis] > 12]
     terms = [sp.S.One]

@@ -29,6 +29,8 @@ ROUNDS = 6
 TIES = (4.5, 2.6)
 """The chi-squares of two true equations differ by up to this many times the root of the number of
 rows: on the usual bumps, and on the wide ones."""
+SHORTLIST = 3
+"""The most rival sets from each weighting that are refitted with weights of their own."""
 
 
 def screen(

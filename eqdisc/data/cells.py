@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
+import warnings
 from collections.abc import Hashable, Iterable
 from numbers import Number
 from typing import Any
@@ -15,7 +16,10 @@ from eqdisc.data.variables import seconds
 from eqdisc.errors import DataError
 
 _GAP = re.compile(r"|nan|na|n/a|n\.a\.|null|none|missing|[-–—.?]+|#[a-z/0]+[!?]?", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)?)?")
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/. ])(\d\d?|[A-Z][a-z]{2,8})\3\d{4})"
+    r"([ T]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|[AP]M|[-+]\d\d:?\d\d)?)?"
+)
 _CLOCK = re.compile(r"\d+:\d\d:\d\d(\.\d+)?")
 _FORTRAN = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d+$)")
 _TYPOGRAPHY = str.maketrans("−–", "--", "\u00a0\u202f\u2009'’")
@@ -107,7 +111,7 @@ def column_values(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray,
     if 2 * sum(map(_is_time, distinct[:20])) > len(distinct[:20]):
         texts = column.map(text_of)
         if any(_DATE.fullmatch(text_of(cell)) for cell in distinct[:20]):
-            times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+            times = _dates(texts.where(texts.map(_DATE.fullmatch).notna()))
         else:
             times = pd.to_timedelta(texts, errors="coerce")
         values, _, unit = column_values(times, mark)
@@ -117,3 +121,17 @@ def column_values(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray,
     values = np.array([np.nan if value is None else value for value in numbers])
     values = values.astype(complex if values.dtype.kind == "c" else float)
     return values[codes], np.array([value is None for value in numbers])[codes], ""
+
+
+def _dates(texts: pd.Series) -> pd.Series:
+    """Dates, with day and month in the order that fits. If both fit, the doubtful ones are NaT."""
+    if re.match(r"\d{4}", texts.dropna().iloc[0]):
+        return pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+    with warnings.catch_warnings(action="ignore"):  # That the first date rules an order out.
+        one, other = (
+            pd.to_datetime(texts, dayfirst=first, errors="coerce", utc=True)
+            for first in (True, False)
+        )
+    if one.count() == other.count():
+        return one.where(one == other)
+    return max(one, other, key=pd.Series.count)

@@ -56,37 +56,24 @@ def _times(variable: xr.Variable) -> tuple[np.ndarray, str]:
 
 def from_experiment(experiment: Experiment) -> Contents:
     """An experiment's fields, each with coordinates of its own."""
+
+    def details(name: str) -> dict[str, Any]:
+        """Each answers to its name in the file too, unless another now has that name."""
+        origin = experiment.origins.get(name, name)
+        taken = origin in (*experiment.fields, *experiment.coordinates)
+        aliases = (name,) if taken else (name, origin)
+        return {"aliases": aliases, "origin": origin, "unit": experiment.units.get(name, "")}
+
     variables = []
     for name, field in experiment.fields.items():
         on_grid = isinstance(field, Grid)
         dims = [f"{name}/{c}" for c in experiment.coordinates] if on_grid else [name]
         columns = field.axes if isinstance(field, Grid) else field.points.T
-        for at, (coordinate, values) in enumerate(
-            zip(experiment.coordinates, columns, strict=True)
-        ):
+        for at, axis in enumerate(experiment.coordinates):
+            values, along = np.asarray(columns[at]), [dims[at if on_grid else 0]]
             variables.append(
-                Variable.of(
-                    f"{name}/{coordinate}",
-                    np.asarray(values),
-                    [dims[at if on_grid else 0]],
-                    aliases=(coordinate, experiment.origins.get(coordinate, coordinate)),
-                    origin=experiment.origins.get(coordinate, coordinate),
-                    is_axis=True,
-                    unit=experiment.units.get(coordinate, ""),
-                )
+                Variable.of(f"{name}/{axis}", values, along, is_axis=True, **details(axis))
             )
         sigma = None if field.sigma is None else Variable.of("sigma", field.sigma, dims)
-        unit = experiment.units.get(name, "")
-        origin = experiment.origins.get(name, name)
-        variables.append(
-            Variable.of(
-                name,
-                field.values,
-                dims,
-                aliases=(name, origin),
-                unit=unit,
-                sigma=sigma,
-                origin=origin,
-            )
-        )
+        variables.append(Variable.of(name, field.values, dims, sigma=sigma, **details(name)))
     return Contents(experiment.source, tuple(variables), hidden=experiment.hidden)

@@ -203,3 +203,8 @@ def test_description(wave):
     ]
     record = json.loads(json.dumps(observations.to_dict()))
     assert record["experiments"][0]["fields"]["u"]["shape"] == [6, 9]
+
+
+def test_swapped_names_survive_a_second_reading(wave):
+    data = {"x": wave.t, "t": wave.x, "v": wave.u, "u": -wave.u}
+    wave.check(ed.read(data, fields={"u": "v", "v": "u"}, axes={"t": "x", "x": "t"}))

@@ -139,3 +139,15 @@ def test_a_spoilt_column_is_not_replaced_by_its_neighbour(wave, cells):
     table = pd.DataFrame(wave.rows(), columns=list("txv")).assign(u=cells)
     with pytest.raises(ed.DataError, match=r"column u|of u is missing"):
         wave.read(ed.read(table))
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%Y/%m/%d"])
+def test_dates_are_read_if_they_show_the_month(wave, form):
+    def table(start):
+        days = pd.date_range(start, periods=6).strftime(form)
+        return pd.DataFrame(wave.u, pd.Index(days, name="date"), wave.x)
+
+    assert wave.read(table("2024-03-10")).axes[0].tolist() == [86400 * n for n in range(6)]
+    if form[:5] in ("%d.%m", "%m/%d"):
+        with pytest.raises(ed.DataError, match="a date like 2024-01-31"):
+            wave.read(table("2024-03-01"))

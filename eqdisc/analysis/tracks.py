@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import comb
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ import xarray as xr
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
+from eqdisc.data.observations import Grid
 from eqdisc.errors import DataError, InputError
+from eqdisc.inference.noise import noise_level
 
 _REACH = 3
 """Grid points on each side of a crest that its interpolating polynomial passes through."""
@@ -77,7 +79,8 @@ def _frames(data: xr.Dataset | xr.DataArray, field: str | None, time: str) -> xr
 def _follow(values: np.ndarray, times: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Positions in grid cells by (frame, vortex, axis), and heights by (frame, vortex)."""
     shape, widths = np.array(values.shape[1:]), _half_widths(values[0])
-    blur = widths / 3 * (_noise(values[0]) > 1e-4 * abs(values[0]).max())
+    noise = noise_level(Grid(tuple(np.arange(float(n)) for n in shape), values[0]))
+    blur = widths / 3 * (noise > 1e-4 * abs(values[0]).max())
     positions = np.full((len(times), count, len(shape)), np.nan)
     heights = np.full((len(times), count), np.nan)
     where, level = _crests(ndimage.gaussian_filter(values[0], blur, mode="wrap"))
@@ -122,16 +125,10 @@ def _crests(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _half_widths(frame: np.ndarray) -> np.ndarray:
     """Of the strongest vortex at half its height, in cells along each axis."""
     size = abs(frame)
-    top = np.unravel_index(size.argmax(), size.shape)
+    top: Any = np.unravel_index(size.argmax(), size.shape)
     lines = (size[(*top[:axis], slice(None), *top[axis + 1 :])] for axis in range(size.ndim))
     ahead = [np.roll(line, -at) > size.max() / 2 for line, at in zip(lines, top, strict=True)]
     return np.array([max((high.argmin() + high[::-1].argmin()) / 2, 1) for high in ahead])
-
-
-def _noise(frame: np.ndarray, order: int = 6) -> float:
-    """The typical size of white noise, from differences that a smooth field hardly has."""
-    differences = np.diff(frame, order, axis=int(np.argmax(frame.shape)))
-    return float(np.median(abs(differences))) / comb(2 * order, order) ** 0.5
 
 
 def _interpolate(

@@ -76,10 +76,9 @@ def simulate(model: str | None, output: str, noise: float, seed: int, **options:
     grid = {"domain": domain, "points": numbers(options["points"], "--points")}
     family = declared(
         *(options[name] for name in ("library", "equation", "coords", "time", "fix")),
-        fields=pairs(options["given"], "--given"),
+        given=list(pairs(options["given"], "--given")),
+        known_term=False,
     ).for_axes([*domain, *grid["points"]])
-    if options["given"] and options["equation"]:
-        family = family.replace(given=list(pairs(options["given"], "--given")))
     equation = family.model(model) if model else family.subs({})
     if equation.coefficients and family.models and not model:
         raise InputError(f"Choose a --model from {', '.join(family.models)}, or use --fix.")

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from eqdisc.data.observations import Grid, Observations, Samples
-from eqdisc.data.reading import read
 from eqdisc.errors import InputError
 from eqdisc.numerics.spectral.noise import noisy
 from eqdisc.numerics.spectral.simulation import simulate
 from eqdisc.numerics.spectral.solitary import traveling_wave
 from eqdisc.numerics.spectral.starts import start
+from eqdisc.pipeline import identify, prepare
 from eqdisc.sweeps.plans import Case
 from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.equation import Equation, require
@@ -56,33 +56,34 @@ def check(case: Case) -> None:
 
 def fit_case(case: Case, seed: int) -> dict[str, Any]:
     """One run's row, with the whole fit under `details`."""
-    from eqdisc.pipeline import identify
-
-    library = _library(case["library"], case)
-    if "fix" in case:
-        library = library.fix(case["fix"])
-    model = (
-        library.models[require(case["model"], library.models, "model")] if "model" in case else {}
-    )
-    truth = model | case.get("truth", {})
-    source = case["data"] if "data" in case else _simulated(case, library, truth)
-    chosen = {key: case[key] for key in ("window", "stride") if key in case}
-    data = _degraded(read(source, **case.get("read", {}) | chosen), case, seed)
+    library = _declared(case["library"])
+    truth = case.get("truth", {})
+    if "model" in case:
+        truth = as_library(library).model_values(case["model"]) | truth
+    source = case["data"] if "data" in case else _simulated(case, truth)
+    chosen = {key: case[key] for key in ("fix", "window", "stride") if key in case}
+    library, data = prepare(source, library, **case.get("read", {}) | chosen)
+    for name in case.get("truth", {}):
+        require(name, [*(c.name for c in library.coefficients), *library.fixed], "coefficient")
+    data = _degraded(data, case, seed)
     options = {"method": case.get("method", "auto")} | case.get("options", {})
     fit = identify(data, library, seed=seed, **options).to_dict()
     return _row(fit, truth) | {"details": fit}
 
 
-def _library(source: Any, case: Case) -> Library:
+def _declared(source: Any) -> Any:
+    """A library or equation that was given as an object. A name or text stays as it is."""
     if isinstance(source, dict):
-        source = (Library if "models" in source else Equation).from_dict(source)
-    return as_library(source).for_axes([axis for key in _GRID for axis in case.get(key, {})])
+        return (Library if "models" in source else Equation).from_dict(source)
+    return source
 
 
-def _simulated(case: Case, library: Library, truth: dict[str, Any]) -> Any:
-    equation = (
-        _library(case["equation"], case).subs({}) if "equation" in case else library.subs(truth)
-    )
+def _simulated(case: Case, truth: dict[str, Any]) -> Any:
+    family = as_library(_declared(case.get("equation", case["library"])))
+    family = family.for_axes([axis for key in _GRID for axis in case.get(key, {})])
+    own = {symbol.name for symbol in family.coefficients}
+    values = truth | case.get("fix", {})
+    equation = family.subs({name: value for name, value in values.items() if name in own})
     settings = {
         k: case[k] for k in ("start", "parameters", "speed", "tolerance", *_GRID) if k in case
     }

@@ -47,7 +47,7 @@ def flat(case: Mapping[str, Any]) -> dict[str, Any]:
     """Nested dicts as dotted keys, such as `fix.eps`. A stored equation stays whole."""
     if not isinstance(case, Mapping):
         raise InputError(f"Expected a dict (in TOML, a table) of settings, not {case!r}.")
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in case.items():
         nested = isinstance(value, dict) and value and "expressions" not in value
         found |= {f"{key}.{k}": v for k, v in flat(value).items()} if nested else {key: value}

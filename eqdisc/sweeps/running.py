@@ -12,7 +12,7 @@ from rich.progress import track
 
 from eqdisc.errors import InputError
 from eqdisc.files import PathLike
-from eqdisc.sweeps import fitting, tables
+from eqdisc.sweeps import tables
 from eqdisc.sweeps.plans import plan
 from eqdisc.sweeps.store import Store, case_key, fingerprint
 from eqdisc.sweeps.workers import Run, on_cluster, on_processes
@@ -53,6 +53,8 @@ def sweep(
         raise InputError("Give a number of local workers or a cluster, not both.")
     planned, seeds = plan(cases, grid, seeds)
     if run is None:
+        from eqdisc.sweeps import fitting
+
         run = fitting.fit_case
         for case in planned:
             fitting.check(case)

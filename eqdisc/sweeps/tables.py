@@ -21,7 +21,7 @@ def table(cases: Sequence[Case], runs: Sequence[tuple[int, int, Record]]) -> pd.
     varied = [k for k in keys if k == "name" or len({repr(case.get(k)) for case in settings}) > 1]
     rows = []
     for number, seed, record in runs:
-        row = {"case": number}
+        row: dict[str, Any] = {"case": number}
         row |= {
             f"{k}_setting" if k in ("case", "seed", "status", "error") else k: settings[number].get(
                 k

@@ -53,7 +53,7 @@ def kp_solitons(
     for chosen in product((False, True), repeat=len(waves)):
         subset = list(compress(waves, chosen))
         shifts = (_interaction(a, b, exact(s)) for a, b in combinations(subset, 2))
-        tau += sp.Mul(*shifts) * sp.exp(sp.Add(*(_phase(*wave, exact(s)) for wave in subset)))
+        tau += sp.Mul(*shifts) * sp.exp(sp.Add(*(_phase(wave, exact(s)) for wave in subset)))
     return _from_tau(tau)
 
 
@@ -64,7 +64,7 @@ def kp_breather(
     wave = tuple(map(exact, (k, p, phase)))
     shift = sp.simplify(_interaction(wave, tuple(map(sp.conjugate, wave)), exact(s)))
     _require(shift > 1, "these parameters make the breather singular")
-    growth, angle = _parts(_phase(*wave, exact(s)))
+    growth, angle = _parts(_phase(wave, exact(s)))
     return _from_tau(1 + 2 * sp.exp(growth) * sp.cos(angle) + shift * sp.exp(2 * growth))
 
 
@@ -148,7 +148,8 @@ def _long_wave(c: sp.Expr, rate: sp.Expr, position: sp.Expr) -> sp.Expr:
     return 3 * (c - 1) / 2 / sp.cosh(rate / 2 * (x - position - c * t)) ** 2
 
 
-def _phase(k: sp.Expr, p: sp.Expr, phase: sp.Expr, s: sp.Expr) -> sp.Expr:
+def _phase(wave: Sequence[sp.Expr], s: sp.Expr) -> sp.Expr:
+    k, p, phase = wave
     return k * (x + p * y - (k**2 + s * p**2) * t) + phase
 
 

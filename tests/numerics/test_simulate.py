@@ -155,6 +155,15 @@ def test_waves_on_a_large_background_keep_their_accuracy():
     assert error(data, exact) < 1e-8
 
 
+def test_a_varying_diffusivity_is_judged_whole_and_takes_long_steps():
+    # The constant term alone would be backward diffusion.
+    exact = 3 + sp.exp(-t) * sp.sin(x) / 10
+    forcing = exact.diff(t) - ((exact - 1) * exact.diff(x)).diff(x)
+    data = on_circle(f"u_t = diff((u - 1)*u_x, x) + {forcing}", exact, 64)
+    assert error(data, exact) < 1e-9
+    assert data.steps < 2 * 32**2 / 2.8
+
+
 def test_a_rough_start_is_allowed_if_it_is_smoothed():
     spike = np.eye(64)[0]
     with pytest.warns(UserWarning, match="too coarse"):
@@ -176,6 +185,7 @@ def test_kp_moves_a_start_onto_its_constraint_and_says_so():
         ("u_t + u_x", "x", ed.SolverError, "periodic"),
         ("u_t = u_xx + u^2", "2", ed.SolverError, "collapsed at time 0.5"),
         ("u_t = -u_xx", "sin(x)", ed.EquationError, "ill-posed"),
+        ("u_t + exp(cos(x))*u_xx", "sin(x)", ed.EquationError, "ill-posed"),
         ("u_tt + u_xx + u", "sin(x)", ed.EquationError, "ill-posed"),
         ("u_t + 0.3*u_xxt + u_xxx", "sin(x)", ed.EquationError, "ill-posed"),
         ("u_t + u_xxt + u_xxx", "sin(x)", ed.EquationError, "ill-posed"),

@@ -109,7 +109,7 @@ def equation_on(source: Any, domain: ByAxis, points: ByAxis, given: ByAxis = Non
     if isinstance(source, Equation):
         return source
     axes = [name for by in (domain, points) if isinstance(by, Mapping) for name in names_of(by)]
-    return as_library(source, given=given or ()).for_axes(axes)
+    return as_library(source, given=given or (), known_term=False).for_axes(axes)
 
 
 def space_names(form: Form) -> tuple[str, ...]:

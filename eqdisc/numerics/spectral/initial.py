@@ -67,7 +67,7 @@ def given_formulas(equation: Equation, given: Mapping[Any, Any] | None) -> dict[
 def closed_form(equation: Equation, formulas: Mapping[str, sp.Expr]) -> Form:
     """The equation's form with formulas in place of its given fields."""
     form = equation.form
-    lowered = {}
+    lowered: dict[str, sp.Expr] = {}
     for field, formula in formulas.items():
         names, parts = equation.notation.real_names(field), equation.notation.lower(formula)
         if len(parts) > len(names):

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import numbers
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import sympy as sp
 import xarray as xr
 
-from eqdisc.errors import InputError, SolverError
-from eqdisc.numerics.spectral import terms
+from eqdisc.errors import InputError
 from eqdisc.numerics.spectral.box import ByAxis, equation_on, layout, time_name
 from eqdisc.numerics.spectral.checks import Resolution, check_growth
+from eqdisc.numerics.spectral.constraints import admissible, check_constraints
 from eqdisc.numerics.spectral.initial import closed_form, given_formulas, initial_state, sampled
 from eqdisc.numerics.spectral.stepping import Stepper
 from eqdisc.numerics.spectral.system import System
-from eqdisc.symbolic.printing import text
-
-_CONSTRAINT = 1e-6
 
 
 def simulate(
@@ -49,7 +44,8 @@ def simulate(
 
     Returns:
         A variable for each field, with time as the first axis. The attributes give the equation,
-        the number of `steps`, and the largest share of the solution in the finest modes (`tail`).
+        the number of `steps`, and the largest share of the solution in the finest modes
+        (`unresolved`).
     """
     equation = equation_on(equation, domain, points, given)
     times, box = layout(equation.form, domain, points)
@@ -59,9 +55,10 @@ def simulate(
         raise InputError(f"The tolerance must lie between 0 and 1, not {tolerance!r}.")
     formulas = given_formulas(equation, given)
     system = System(closed_form(equation, formulas), box)
+    state = admissible(system, initial_state(equation, system, initial, times[0]), times[0])
+    system.absorb_stiffness(state, times[0])
     stepper = Stepper(system, times[0], times[-1] - times[0], tolerance)
     check_growth(stepper.rates, box, times[-1] - times[0])
-    state = _admissible(system, initial_state(equation, system, initial, times[0]), times[0])
 
     resolution = Resolution(box)
     frames = {
@@ -72,7 +69,7 @@ def simulate(
     }
     for index, time in enumerate(times):
         state = stepper.advance(state, times[max(index - 1, 0)], time)
-        _check_constraints(system, state, time)
+        check_constraints(system, state, time)
         spectra = {j.field: s for j, s in system.spectra(state, time).items() if not j.order}
         resolution.observe(list(spectra.values()), time)
         for name, frame in frames.items():
@@ -88,41 +85,5 @@ def simulate(
     return xr.Dataset(
         {name: (tuple(axes), values) for name, values in frames.items()},
         axes,
-        record | {"steps": stepper.steps, "tail": resolution.worst},
+        record | {"steps": stepper.steps, "unresolved": resolution.worst},
     )
-
-
-def _admissible(system: System, state: np.ndarray, time: float) -> np.ndarray:
-    """The initial state, moved onto the equation's constraints with a word if that shows."""
-    for condition in system.conditions:
-        parts = terms.Remainder(sp.Add.make_args(condition), system.form, system.box)
-        pieces = parts(dict(zip(system.state, state, strict=True)), time)
-        values = [
-            system.box.derivative(o) * p for (_, o), p in zip(parts.pieces, pieces, strict=True)
-        ]
-        rounding = (
-            1e-12
-            * abs(state).max()
-            * max(abs(system.box.derivative(o)).max() for _, o in parts.pieces)
-        )
-        if abs(sum(values)).max() > _CONSTRAINT * max(abs(v).max() for v in values) + rounding:
-            raise InputError(f"The initial state must satisfy {text(condition, system.form)} = 0.")
-    moved = system.constrained(state, time)
-    change = np.linalg.norm(moved - state)
-    if change > _CONSTRAINT * np.linalg.norm(state):
-        warnings.warn(
-            f"The initial state was changed by {change / np.linalg.norm(state):.1e} of its size. "
-            "The equation constrains the modes that its time derivative does not reach: for KP, "
-            "the mean along x must be the same at every y.",
-            stacklevel=3,
-        )
-    return moved
-
-
-def _check_constraints(system: System, state: np.ndarray, time: float) -> None:
-    if system.violation(state, time) > _CONSTRAINT:
-        raise SolverError(
-            f"At time {time:.4g} the equation fails in the modes that its time derivative does not "
-            "reach, such as the mean along x for u_xt. The solver needs the other terms to "
-            "vanish there too: write them as derivatives along the same axis."
-        )

@@ -163,7 +163,7 @@ class Wave:
             if not (overlap > 0 and degree > 1.01):
                 raise self._none("the nonlinear term does not balance dispersion")
             before, u = u, image * (np.vdot(u, u) / overlap) ** (degree / (degree - 1))
-            last, change = change, np.linalg.norm(u - before) / np.linalg.norm(u)
+            last, change = change, float(np.linalg.norm(u - before) / np.linalg.norm(u))
             if change < _SETTLED or last < change < 1e3 * _SETTLED:
                 return u
         raise SolverError(

@@ -60,10 +60,27 @@ class System:
         self._from_pieces = [-inverse[:, r] * box.derivative(o) for r, o in self.remainder.pieces]
         self._implicit = [i for i, z in enumerate(self.leading) if z in self.remainder.variables]
         self.linear, self._weights = self._first_order()
+        self._moved: np.ndarray | None = None
 
     def nonlinear(self, state: np.ndarray, time: float) -> np.ndarray:
         """N(s, t)."""
-        return _weighted(self._weights, self._pieces(state, time), state)
+        total = _weighted(self._weights, self._pieces(state, time), state)
+        return total if self._moved is None else total - apply(self._moved, state)
+
+    def absorb_stiffness(self, state: np.ndarray, time: float) -> None:
+        """Move from N to L the constant part of terms such as (2 + sin(x))*u_xx or u*u_xxx.
+
+        Steps get longer, and L shows whether the equation is well-posed about this state.
+        """
+        if self._implicit:
+            return
+        moved, spectra = np.zeros_like(self.linear), dict(zip(self.state, state, strict=True))
+        for piece, variable, symbol in self.remainder.stiff_parts(spectra, time):
+            # A part of the coupling between fields could be unstable where the whole is not.
+            own = [row for row, jet in enumerate(self.state) if jet.field == variable.field]
+            moved[own, self.state.index(variable)] += self._weights[piece][own] * symbol
+        if moved.any():
+            self.linear, self._moved = self.linear + moved, moved
 
     def spectra(self, state: np.ndarray, time: float) -> dict[Jet, np.ndarray]:
         """The state, and the fields that follow from it with no time derivative of their own."""

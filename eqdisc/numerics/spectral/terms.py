@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -13,7 +14,7 @@ import sympy as sp
 from eqdisc.numerics.spectral.box import Box
 from eqdisc.symbolic.evaluate import evaluator
 from eqdisc.symbolic.form import Form, multiply_out
-from eqdisc.symbolic.jets import Jet, jet_of, jets_in
+from eqdisc.symbolic.jets import Jet, jet_of, jets_in, partial
 
 Orders = tuple[int, ...]
 WAVENUMBERS = sp.symbols("k:3", real=True, cls=sp.Dummy)
@@ -75,9 +76,13 @@ class Remainder:
             for orders, flux in _derivatives_of_products(expr, form).items():
                 self.pieces.append((row, orders))
                 inner.append(_gather(flux, sums))
-        self._evaluate = evaluator(inner, np)
+        self._inner, self._evaluate = inner, evaluator(inner, np)
         inputs = {jet.symbol: jet.symbol for jet in jets_in(*inner)} | sums
         self._inputs = {symbol: self._multipliers(total) for total, symbol in inputs.items()}
+        self._orders = {
+            symbol: max(sum(in_space(jet, form)[1]) for jet in jets_in(total))
+            for total, symbol in inputs.items()
+        }
         self.variables = {variable for parts in self._inputs.values() for variable in parts}
         """The fields and time derivatives whose spectra are needed."""
         space = (form.coordinates[axis] for axis in form.space_axes)
@@ -86,11 +91,34 @@ class Remainder:
 
     def __call__(self, spectra: Mapping[Jet, np.ndarray], time: float) -> list[np.ndarray]:
         """The spectrum of each piece, before its derivative."""
+        return [self._box.forward(piece) for piece in self._evaluate(self._values(spectra, time))]
+
+    def stiff_parts(
+        self, spectra: Mapping[Jet, np.ndarray], time: float
+    ) -> Iterator[tuple[int, Jet, np.ndarray | float]]:
+        """The constant part of each varying coefficient of a second or higher derivative.
+
+        That is its value nearest to zero, so none is overstated. Yields (piece, variable, symbol).
+        """
+        values = self._values(spectra, time)
+        for index, ((_, orders), inner) in enumerate(zip(self.pieces, self._inner, strict=True)):
+            for symbol, parts in self._inputs.items():
+                if sum(orders) + self._orders[symbol] < 2 or inner.has(self._time):
+                    continue
+                with np.errstate(all="ignore"):
+                    (slope,) = evaluator([partial(inner, symbol)], np)(values)
+                low, high = np.min(slope), np.max(slope)
+                if abs(floor := np.clip(0, low, high)) > 0.01 * max(-low, high):
+                    yield from (
+                        (index, v, floor if m is None else floor * m) for v, m in parts.items()
+                    )
+
+    def _values(self, spectra: Mapping[Jet, np.ndarray], time: float) -> dict[sp.Symbol, Any]:
         values = self._mesh | {self._time: np.float64(time)}
         for symbol, parts in self._inputs.items():
             terms = (spectra[v] if m is None else m * spectra[v] for v, m in parts.items())
             values[symbol] = self._box.inverse(reduce(add, terms))
-        return [self._box.forward(piece) for piece in self._evaluate(values)]
+        return values
 
     def _multipliers(self, total: sp.Expr) -> Mapping[Jet, np.ndarray | None]:
         """A sum of jets as a symbol for each variable; None for a variable on its own."""

@@ -16,6 +16,8 @@ from eqdisc.symbolic.form import Form
 
 FAR = 100
 """How far along the valley, in natural units, a ratio of coefficients is measured."""
+FARTHEST = 1e8
+"""The same where the known term vanishes, and so makes the natural units tiny."""
 
 
 def by_name(
@@ -28,10 +30,12 @@ def by_name(
         away = _away_from_zero(
             Formulas(sorted(bottoms, key=str), form, formulas.measured), point, valley
         )
-        if (refit := _refit(form, point + FAR * away, valley, prober)) is None:
+        vanishes = all(b.as_independent(*form.coefficients, as_Add=True)[0] == 0 for b in bottoms)
+        distance = FARTHEST if vanishes else FAR
+        if (refit := _refit(form, point + distance * away, valley, prober)) is None:
             return None
         where, covariance, far = refit
-        point = point + (where - point) / FAR
+        point = point + (where - point) / distance
     values, gradients, slopes = formulas.at(where)
     if not (np.isfinite(gradients).all() and _annihilates(formulas, where, valley)):
         return None

@@ -26,12 +26,30 @@ def split_directions(
 
     The open basis is orthonormal in units of `scales`, and the determined one is its complement.
     """
-    if not len(scales):
-        return Directions(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
     outer = np.outer(scales, scales)
     signal, noise = information * outer, noise_information * outer
     floor = ROUNDING * max(np.trace(signal), np.trace(noise)) or 1.0
-    ratios, vectors = scipy.linalg.eigh(signal, noise + floor * np.eye(len(scales)))
+    noise = noise + floor * np.eye(len(scales))
+    ratios, vectors = _eigenpairs(signal, noise)
     count = int(np.sum(ratios <= 1))
-    basis = scales[:, None] * np.linalg.qr(vectors)[0]
+    loose = _with_dead_terms_apart(vectors[:, :count], signal, noise)
+    basis = np.linalg.qr(np.hstack([loose, vectors[:, count:]]))[0] * scales[:, None]
     return Directions(basis[:, count:], basis[:, :count], ratios)
+
+
+def _eigenpairs(signal: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return scipy.linalg.eigh(signal, noise) if len(signal) else (np.zeros(0), signal)
+
+
+def _with_dead_terms_apart(loose: np.ndarray, signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """A term that vanishes on the data is an open direction by itself.
+
+    Its scale is huge, so that a chance likeness to other terms would otherwise draw them in.
+    """
+    live = np.diag(signal) > np.diag(noise)
+    if live.all():
+        return loose
+    block, axes = np.ix_(live, live), np.eye(len(live))
+    ratios, vectors = _eigenpairs(signal[block], noise[block])
+    apart = np.hstack([axes[:, ~live], axes[:, live] @ vectors[:, ratios <= 1]])
+    return apart if apart.shape == loose.shape else loose

@@ -46,7 +46,7 @@ class Valley:
         # v @ noise @ v.
         budget = np.trace(loose.T @ noise @ loose) + ROUNDING * np.trace(signal)
         wobble = budget * fixed @ np.linalg.pinv(fixed.T @ signal @ fixed) @ fixed.T
-        return Valley(scales, _with_dead_terms_apart(loose, signal, noise), wobble)
+        return Valley(scales, loose, wobble)
 
     def tilt(self, gradients: np.ndarray) -> np.ndarray:
         """The most that noise alone makes each row of gradients change along the valley."""
@@ -71,15 +71,3 @@ def echelon(directions: np.ndarray) -> tuple[np.ndarray, list[int]]:
         rest -= np.outer(rest @ rest[pivot], rest[pivot]) / sizes[pivot] ** 2
     pivots.sort()
     return directions @ np.linalg.inv(directions[pivots]), pivots
-
-
-def _with_dead_terms_apart(loose: np.ndarray, signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """A term that vanishes on the data is an open direction by itself.
-
-    Its natural unit is huge, so chance likeness to other terms would draw them in.
-    """
-    live = np.diag(signal) > np.diag(noise)
-    block, axes = np.ix_(live, live), np.eye(len(live))
-    rest = split_directions(signal[block], noise[block], np.ones(live.sum())).open
-    apart = np.hstack([axes[:, ~live], axes[:, live] @ rest])
-    return apart if apart.shape == loose.shape else loose

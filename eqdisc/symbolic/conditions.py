@@ -70,27 +70,34 @@ class Conditions:
         names = (f"{name}{n if n >= 0 else ''}" for n in count(-1))
         return real_symbol(next(n for n in names if n not in self.taken))
 
-    def traveling(self, axes: tuple[int, ...], rotating: bool = False) -> Condition:
-        """u_t + c*u_x = 0, with a speed for each axis, and with I*omega*u if the phase rotates."""
-        form, names = self.form, [self.form.axis_names[axis] for axis in axes]
-        speeds = [self.parameter(name) for name in ["c", *(f"c_{n}" for n in names[1:])]]
+    def traveling(self, axes: tuple[int, ...]) -> Condition:
+        """u_t + c*u_x = 0, with a speed for each axis."""
+        names = [self.form.axis_names[axis] for axis in axes]
+        speeds = [self.parameter(f"c_{name}" if n else "c") for n, name in enumerate(names)]
         rules = {
-            self._jet(f, form.time_axis): -sum(
-                c * self._jet(f, axis).symbol for c, axis in zip(speeds, axes, strict=True)
+            self._jet(f, self.form.time_axis): -sp.Add(
+                *(c * self._jet(f, axis).symbol for c, axis in zip(speeds, axes, strict=True))
             )
-            for f in form.unknown_fields
+            for f in self.form.unknown_fields
         }
         cause = "are one traveling wave"
-        if axes != form.space_axes[:1]:
+        if axes != self.form.space_axes[:1]:
             cause += f" along {names[0]}" if len(axes) == 1 else " in an oblique direction"
-        if rotating:
-            speeds.append(omega := self.parameter("omega"))
-            cause += " with a rotating phase"
-            for real, imag in self.complex_pairs():
-                rules[self._jet(real, form.time_axis)] += omega * form.value(imag).symbol
-                rules[self._jet(imag, form.time_axis)] -= omega * form.value(real).symbol
         remedy = "a second speed or a change of shape"
         return replace(self._of_rules(TRAVELING, cause, remedy, rules, speeds), rates=(*speeds,))
+
+    def rotating(self, motion: Condition) -> Condition:
+        """A motion with a phase that turns as exp(-I*omega*t)."""
+        form, omega, rules = self.form, self.parameter("omega"), dict(motion.rules)
+        for real, imag in self.complex_pairs():
+            rules[self._jet(real, form.time_axis)] += omega * form.value(imag).symbol
+            rules[self._jet(imag, form.time_axis)] -= omega * form.value(real).symbol
+        cause, remedy = (
+            f"{motion.cause} with a rotating phase",
+            "a second frequency or a change of shape",
+        )
+        turning = self._of_rules(motion.kind, cause, remedy, rules, [*motion.rates, omega])
+        return replace(turning, rates=motion.rates or (omega,))
 
     def steady(self) -> Condition:
         assert self.form.time_axis is not None

@@ -143,7 +143,9 @@ class Search:
 
     def adds_to_its_parts(self, case: Case) -> bool:
         """Whether a case leaves more open than it would without one of its conditions."""
-        parts = (case[:i] + case[i + 1 :] for i in range(len(case)))
+        parts = [case[:i] + case[i + 1 :] for i in range(len(case))]
+        if case and case[-1].kind == PROFILE:
+            parts = parts[-1:]  # Only a wave has a profile.
         return (count := self.open_count(case)) > 0 and all(
             count > self.open_count(part) for part in parts
         )
@@ -206,9 +208,11 @@ class Search:
         motions: dict[Case, tuple[int, ...]] = {(build.traveling(space[:1]),): space[:1], (): ()}
         for axes in [*((axis,) for axis in space[1:]), *[space] * (len(space) > 1)]:
             motions[build.traveling(axes),] = axes
+        motions[build.steady(),] = ()
         if build.complex_pairs():
-            motions[build.traveling(space, rotating=True),] = space
-        return motions | {(build.steady(),): ()}
+            motions[build.rotating(build.steady()),] = ()
+            motions[build.rotating(build.traveling(space)),] = space
+        return motions
 
     def _shapes(self, kind: str, motion: Case) -> Iterator[Case]:
         build, space, along = self.conditions, self.form.space_axes, self._motions[motion]

@@ -7,7 +7,6 @@ ratios of the weights, and the weights themselves when one of them is known.
 
 from __future__ import annotations
 
-import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -15,11 +14,10 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from eqdisc.symbolic.form import multiply_out
-from eqdisc.symbolic.jets import jets_in, partial
+from eqdisc.symbolic.gradient_span import Span
+from eqdisc.symbolic.jets import jets_in
 
 Symbols = Sequence[sp.Symbol]
-DIGITS, CANCELLED = 60, 1e-40
-"""Ranks are found to this many digits; a difference this far below its terms is zero."""
 
 
 def weights_by_monomial(expr: sp.Expr, coordinates: Symbols) -> dict[sp.Expr, sp.Expr]:
@@ -45,7 +43,7 @@ def determined_by(
         whole = [part for weight in weights for part in real_parts(weight)]
         if not pinned and len(split) > 1 and all(w.has(*coefficients) for w in weights):
             ratios = _ratios(weights, coefficients)
-            if _Span(coefficients, ratios).rank < _Span(coefficients, whole).rank:
+            if Span(coefficients, ratios).rank < Span(coefficients, whole).rank:
                 relative += ratios
                 continue
         absolute += whole
@@ -124,10 +122,16 @@ def _ratios(weights: list[sp.Expr], coefficients: Symbols) -> list[sp.Expr]:
 
     def preference(weight: sp.Expr) -> tuple:
         unknown = weight.as_independent(*coefficients, as_Add=True)[0] == 0
-        return unknown, len(sp.Add.make_args(weight)), -max(_places(weight, coefficients))
+        place = max(_places(weight, coefficients))
+        return unknown, len(sp.Add.make_args(weight)), -place if unknown else place
 
     pivot = min(weights, key=preference)
-    others = (w for w in weights if sp.cancel(w / pivot).has(*coefficients))
+    places = _places(pivot, coefficients)
+    others = (
+        w
+        for w in weights
+        if _places(w, coefficients) != places or sp.cancel(w / pivot).has(*coefficients)
+    )
     tops = linear_basis(others, coefficients, known=True)
     bottom = sp.factor_terms(pivot, sign=False).as_independent(*coefficients, as_Add=False)[1]
     return [part for top in tops for part in real_parts(top / bottom)]
@@ -150,39 +154,7 @@ def _places(expr: sp.Expr, coefficients: Symbols) -> list[int]:
 
 def _simplest(candidates: list[sp.Expr], coefficients: Symbols) -> list[sp.Expr]:
     """An independent subset, with each coefficient that the candidates fix standing alone."""
-    fixed, chosen = _Span(coefficients, candidates), _Span(coefficients, [])
-    alone = [symbol for symbol in coefficients if not fixed.remainder(symbol)]
+    fixed, chosen = Span(coefficients, candidates), Span(coefficients, [])
+    alone = [symbol for symbol in coefficients if symbol in fixed]
     kept = [expr for expr in alone + sorted(candidates, key=sp.count_ops) if chosen.add(expr)]
     return sorted(kept, key=lambda expr: _places(expr, coefficients))
-
-
-class _Span:
-    """The span of expressions' gradients at a generic point. No choice of units affects it."""
-
-    def __init__(self, coefficients: Symbols, exprs: Iterable[sp.Expr]) -> None:
-        self.coefficients = coefficients
-        self.rows: dict[int, dict[int, sp.Expr]] = {}
-        for expr in exprs:
-            self.add(expr)
-
-    @property
-    def rank(self) -> int:
-        return len(self.rows)
-
-    def add(self, expr: sp.Expr) -> bool:
-        """Take in an expression, and say whether it was independent."""
-        if row := self.remainder(expr):
-            self.rows[min(row)] = row
-        return bool(row)
-
-    def remainder(self, expr: sp.Expr) -> dict[int, sp.Expr]:
-        point = {s: sp.Float(1 + random.Random(s.name).random(), DIGITS) for s in expr.free_symbols}
-        slopes = {i: partial(expr, self.coefficients[i]) for i in _places(expr, self.coefficients)}
-        row = {i: s.xreplace(point).evalf(DIGITS) for i, s in slopes.items() if s != 0}
-        for pivot, basis in self.rows.items():
-            multiple = row.get(pivot, 0) / basis[pivot]
-            for i, entry in basis.items() if pivot in row else ():
-                row[i] = (row.get(i, 0) - multiple * entry).expand()
-                if abs(row[i]) <= CANCELLED * abs(multiple * entry):
-                    del row[i]
-        return row

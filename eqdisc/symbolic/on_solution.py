@@ -6,6 +6,7 @@ holds whatever numbers stand for them. Fractions keep the equations exact.
 
 from __future__ import annotations
 
+import math
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,6 +26,7 @@ from eqdisc.symbolic.lowering import real_symbol
 from eqdisc.symbolic.parser import parse_expression
 
 Solution = sp.Expr | str | Mapping[Name, sp.Expr | str]
+MOST_POWER = 1000
 
 
 def canonical_solution(
@@ -65,44 +67,54 @@ def sampled_residuals(form: Form, solution: Mapping[str, sp.Expr]) -> Iterator[s
         axis = jet.orders.index(max(jet.orders))
         return derivative(jet.raised(axis, -1)).diff(form.coordinates[axis])
 
-    jets = {jet.symbol: _with_exponentials(derivative(jet)) for jet in form.jets}
-    powers = _powers({e for value in jets.values() for e in value.atoms(sp.exp)}, form)
+    jets = {jet.symbol: _with_exponentials(derivative(jet), form) for jet in form.jets}
+    powers = _powers(
+        {e for v in jets.values() for e in v.atoms(sp.exp) if e.has(*form.coordinates)}
+    )
+    constants = {f for e in (*jets.values(), *form.residuals) for f in e.atoms(sp.Function)}
+    names = {atom: sp.Dummy() for atom in powers}
+    shared, values = sp.cse(
+        [v.xreplace(names) for v in jets.values()], sp.numbered_symbols(cls=sp.Dummy), order="none"
+    )
     rng = random.Random(0)
-
     for _ in range(2 + max(map(len, form.terms)) + len(form.coefficients) * (not form.separable)):
         draw: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.Rational(rng.randint(2, 999), 1009))
         point = {x: draw[x] for x in form.coordinates}
-        point |= {
-            atom: sp.Mul(constant, *(draw[sp.exp(base)] ** n for base, n in bases.items()))
-            for atom, (constant, bases) in powers.items()
-        }
-        point |= {symbol: value.xreplace(point) for symbol, value in jets.items()}
+        for atom, bases in powers.items():
+            point[names[atom]] = sp.Mul(*(draw[base] ** n for base, n in bases.items()))
+        for symbol, value in (*shared, *zip(jets, values, strict=True)):
+            point[symbol] = value.xreplace(point)
         for residual in form.residuals:
             value = sp.expand_func(sp.expand_trig(residual.xreplace(point)))
-            # What is left, such as atan(2/3), is transcendental, and as good as any other number.
-            opaque = sorted((f for f in value.atoms(sp.Function) if f.is_number), key=str)
+            # What the sample left, such as atan(2/3), is transcendental: any number serves for it.
+            opaque = sorted(
+                (f for f in value.atoms(sp.Function) - constants if f.is_number), key=str
+            )
             yield value.xreplace({f: draw[f] for f in opaque})
 
 
-def _with_exponentials(expr: sp.Expr) -> sp.Expr:
+def _with_exponentials(expr: sp.Expr, form: Form) -> sp.Expr:
+    periodic = HyperbolicFunction | TrigonometricFunction
     return expr.replace(
-        lambda e: isinstance(e, HyperbolicFunction | TrigonometricFunction),
+        lambda e: isinstance(e, periodic) and e.has(*form.coordinates),
         lambda e: e.rewrite(sp.exp, deep=False),
     )
 
 
-def _powers(
-    atoms: Iterable[sp.Expr], form: Form
-) -> dict[sp.Expr, tuple[sp.Expr, dict[sp.Expr, int]]]:
-    """Each exponential as a constant times whole powers of independent ones, by their exponent."""
+def _powers(atoms: Iterable[sp.Expr]) -> dict[sp.Expr, dict[sp.Expr, int]]:
+    """Each exponential as whole powers of roots of some independent ones."""
     ordered = sorted(atoms, key=sp.default_sort_key)
-    split = {a: sp.expand(a.exp).as_independent(*form.coordinates, as_Add=True) for a in ordered}
-    multiples = {a: split[a][1].as_coefficients_dict() for a in ordered}
-    steps: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for exponent in multiples.values():
-        for base, multiple in exponent.items():
-            steps[base] = sp.gcd(steps[base], multiple)
-    return {
-        a: (sp.exp(split[a][0]), {b: n / steps[b] for b, n in multiples[a].items() if n})
-        for a in ordered
-    }
+    exponents = [sp.expand(atom.exp).as_coefficients_dict() for atom in ordered]
+    monomials = sorted({m for exponent in exponents for m in exponent}, key=sp.default_sort_key)
+    multiples, pivots = sp.Matrix([[e.get(m, 0) for e in exponents] for m in monomials]).rref()
+    powers: dict[sp.Expr, dict[sp.Expr, int]] = {atom: {} for atom in ordered}
+    for pivot, row in zip(pivots, multiples.tolist(), strict=False):
+        root = math.lcm(*(multiple.q for multiple in row))
+        for atom, multiple in zip(ordered, row, strict=True):
+            powers[atom][ordered[pivot]] = int(multiple * root)
+            if abs(multiple * root) > MOST_POWER:
+                raise EquationError(
+                    "The solution's exponents are in ratios that need whole numbers above "
+                    f"{MOST_POWER}. Write its wave numbers as symbols or as simpler fractions."
+                )
+    return powers

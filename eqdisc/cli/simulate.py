@@ -104,7 +104,9 @@ def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any
     start = options["start"]
     initial = ed.start(start, **parameters) if start else _formulas(options["initial"])
     given = pairs(options["given"], "--given")
-    return ed.simulate(equation, initial, **grid, given=given, tolerance=options["tolerance"])
+    return ed.simulate(
+        equation, initial, **grid, given=given, tolerance=options["tolerance"], progress=True
+    )
 
 
 def _formulas(items: Sequence[str]) -> str | dict[str, str]:

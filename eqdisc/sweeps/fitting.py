@@ -6,13 +6,14 @@ import difflib
 import json
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from eqdisc.data.observations import Grid, Observations, Samples
+from eqdisc.data.observations import Experiment, Grid, Observations, Samples
 from eqdisc.errors import InputError
 from eqdisc.numerics.spectral.noise import noisy
 from eqdisc.numerics.spectral.simulation import simulate
@@ -22,6 +23,7 @@ from eqdisc.pipeline import identify, prepare
 from eqdisc.sweeps.plans import Case
 from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.equation import Equation, require
+from eqdisc.symbolic.form import parts
 from eqdisc.symbolic.library import Library
 
 _SOURCES = ("data", "start", "speed")
@@ -65,7 +67,7 @@ def fit_case(case: Case, seed: int) -> dict[str, Any]:
     library, data = prepare(source, library, **case.get("read", {}) | chosen)
     for name in case.get("truth", {}):
         require(name, [*(c.name for c in library.coefficients), *library.fixed], "coefficient")
-    data = _degraded(data, case, seed)
+    data = _degraded([_joined(e, library.complex_fields) for e in data], case, seed)
     options = {"method": case.get("method", "auto")} | case.get("options", {})
     fit = identify(data, library, seed=seed, **options).to_dict()
     return _row(fit, truth) | {"details": fit}
@@ -110,7 +112,20 @@ def _solved(description: str) -> tuple[Any, list[str]]:
     return data, [str(warning.message) for warning in caught]
 
 
-def _degraded(data: Observations, case: Case, seed: int) -> Observations:
+def _joined(experiment: Experiment, names: Sequence[str]) -> Experiment:
+    """With the complex fields whole again, so that both parts are sampled at the same points."""
+    fields, whole = dict(experiment.fields), {part: n for n in names for part in parts(n)}
+    for name in names:
+        if parts(name)[0] in fields:
+            real, imag = (fields.pop(part) for part in parts(name))
+            fields[name] = replace(
+                real, values=np.asarray(real.values) + 1j * np.asarray(imag.values)
+            )
+    hidden = dict.fromkeys(whole.get(name, name) for name in experiment.hidden)
+    return replace(experiment, fields=fields, hidden=tuple(hidden))
+
+
+def _degraded(data: Sequence[Experiment], case: Case, seed: int) -> Observations:
     # A stream apart from the one that `identify` draws from the same seed.
     rng = np.random.default_rng([seed, 1])
 
@@ -133,12 +148,12 @@ def _row(fit: dict[str, Any], truth: dict[str, Any]) -> dict[str, Any]:
         return row | {"error": "The data could not be fitted; the stored run has the details."}
     errors = []
     for name, entry in fit["coefficients"].items():
-        parts = {name: entry} | ({f"{name}_imag": entry["imag"]} if entry.get("imag") else {})
-        for label, part in parts.items():
+        halves = {name: entry} | ({f"{name}_imag": entry["imag"]} if entry.get("imag") else {})
+        for label, part in halves.items():
             row |= {label: part["value"], f"{label}_stderr": part["stderr"]}
         if name in truth:
             values = [
-                math.nan if part["value"] is None else part["value"] for part in parts.values()
+                math.nan if part["value"] is None else part["value"] for part in halves.values()
             ]
             errors.append(abs(complex(*values) - complex(truth[name])))
     if errors:

@@ -7,11 +7,10 @@ from contextlib import closing
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
-from rich.progress import track
 
 from eqdisc.errors import InputError
 from eqdisc.files import PathLike
+from eqdisc.progress import with_bar
 from eqdisc.sweeps import tables
 from eqdisc.sweeps.plans import plan
 from eqdisc.sweeps.store import Store, case_key, fingerprint
@@ -66,18 +65,9 @@ def sweep(
     records = {key: record for key in keys.values() if (record := kept.finished(key))}
     jobs = {key: (planned[i], seed) for (i, seed), key in keys.items() if key not in records}
     local = cluster is None or not jobs
-    console = Console(stderr=True)
-    with closing(
-        on_processes(run, jobs, workers) if local else on_cluster(run, jobs, cluster)
-    ) as ended:
-        for key, outcome in track(
-            ended,
-            "Runs",
-            len(jobs),
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        ):
+    ended = on_processes(run, jobs, workers) if local else on_cluster(run, jobs, cluster)
+    with closing(ended):
+        for key, outcome in with_bar(ended, "Runs", len(jobs)):
             case, seed = jobs[key]
             records[key] = {"case": case, "seed": seed} | outcome
             kept.keep(key, records[key])

@@ -164,6 +164,15 @@ def test_a_varying_diffusivity_is_judged_whole_and_takes_long_steps():
     assert data.steps < 2 * 32**2 / 2.8
 
 
+def test_a_jacobian_keeps_its_invariants_on_a_barely_fine_enough_grid():
+    wyf = ed.load_library("geostrophic").model("WYF")
+    domain, points = {t: (0, 1), x: (-8, 8), y: (-8, 8)}, {t: 2, x: 36, y: 35}
+    with pytest.warns(UserWarning, match="too coarse"):
+        data = ed.simulate(wyf, "gaussian", domain, points, tolerance=1e-6)
+    first, last = (data.u**2).sum(["x", "y"]).values
+    assert last == pytest.approx(first, rel=1e-5)
+
+
 def test_a_rough_start_is_allowed_if_it_is_smoothed():
     spike = np.eye(64)[0]
     with pytest.warns(UserWarning, match="too coarse"):
@@ -183,7 +192,7 @@ def test_kp_moves_a_start_onto_its_constraint_and_says_so():
     [
         ("u_t + u*u_x", "2*sin(x)", ed.SolverError, "too coarse along x"),
         ("u_t + u_x", "x", ed.SolverError, "periodic"),
-        ("u_t = u_xx + u^2", "2", ed.SolverError, "collapsed at time 0.5"),
+        ("u_t = u_xx - 1/u", "1", ed.SolverError, "collapsed at time 0.5"),
         ("u_t = -u_xx", "sin(x)", ed.EquationError, "ill-posed"),
         ("u_t + exp(cos(x))*u_xx", "sin(x)", ed.EquationError, "ill-posed"),
         ("u_tt + u_xx + u", "sin(x)", ed.EquationError, "ill-posed"),

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -154,12 +155,24 @@ def test_a_plan_is_fitted_alike_on_processes_and_on_dask(tmp_path):
     pd.testing.assert_frame_equal(remote, local, check_exact=True)
 
 
+def test_a_complex_equation_is_simulated_and_fitted():
+    case = {"library": "I*u_t + a*u_xx + b*abs(u)^2*u", "truth": {"a": 0.5, "b": 1}}
+    case |= {"start": "0.5*exp(-x^2/4)", "noise": 1e-3, "method": "weak"}
+    with ThreadPoolExecutor(1) as executor:
+        (run,) = ed.sweep(case, cluster=executor).itertuples()
+    assert run.rmse == pytest.approx(
+        np.linalg.norm([run.a - 0.5, run.a_imag, run.b - 1, run.b_imag]) / 2**0.5
+    )
+    assert 0 < run.rmse < 2e-3
+
+
 def test_a_changed_file_is_read_again():
     library = ed.load_library("burgers").fix({"a": 1})
     case = {"library": library, "data": "run.npz", "method": "weak", "window": {"t": (0, 4)}}
     for nu in (0.3, 0.5):
         ed.write(ed.simulate(library.subs({"nu": nu}), "gaussian"), "run.npz")
-        assert ed.sweep(case).nu[0] == pytest.approx(nu, rel=1e-5)
+        with ThreadPoolExecutor(1) as executor:
+            assert ed.sweep(case, cluster=executor).nu[0] == pytest.approx(nu, rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from math import factorial
+
 import mpmath
 import numpy as np
 import pytest
@@ -43,13 +45,28 @@ def imbalance(equation, solution, point):
         lambda: (model("kdv_bbm", "KdV"), S.kdv_soliton(1.5, position=1)),
         lambda: (model("kdv_bbm", "BBM"), S.bbm_soliton(3)),
         lambda: (model("kdv_bbm", "BBM"), S.bbm_soliton(-1)),
-        lambda: (model("geostrophic", "CHM"), S.chm_dipole()),
-        lambda: (model("geostrophic", "CHM"), S.chm_dipole(-0.5, radius=3)),
     ],
 )
 def test_each_solution_solves_its_equation(pair):
     for point in [(0.11, 0.37, -0.23, 0.5), (-0.2, 1.3, 0.9, -0.4)]:
         assert imbalance(*pair(), point) < 1e-20
+
+
+@pytest.mark.parametrize(("c", "radius"), [(2, 1), (-0.5, 3)])
+def test_the_dipole_solves_chm_inside_and_outside_its_circle(c, radius):
+    # Differences of its Bessel functions in 40 digits are slow, so these are in double precision.
+    form, step = model("geostrophic", "CHM").form, 0.01 * radius
+    dipole = sp.lambdify((t, x, y), S.chm_dipole(c, radius), ["scipy", "numpy"])
+    nodes = np.arange(-4, 5)
+    weights = np.linalg.inv(np.vander(nodes, increasing=True)) * [[factorial(n)] for n in range(9)]
+    for centre in radius * np.array([[0.02, 0.3, -0.4], [0.02, 1.3, 0.9]]):
+        patch = dipole(*np.ix_(*(centre[:, None] + step * nodes)))
+        jets = {
+            j.symbol: np.einsum("i,j,k,ijk", *weights[list(j.orders)], patch) / step**j.order
+            for j in form.jets
+        }
+        terms = [float(term.xreplace(jets)) for term in form.residuals[0].args]
+        assert abs(sum(terms)) < 1e-6 * max(map(abs, terms))
 
 
 def test_a_solution_fails_another_equation():

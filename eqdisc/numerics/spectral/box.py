@@ -7,6 +7,7 @@ import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,32 @@ class Box:
                 alternating, np.cos(k * offset), np.exp(-1j * k * offset)
             )
         return self.inverse(spectrum)
+
+
+class Padded:
+    """A box's modes on half as many points again, where a product of two fields has no aliases."""
+
+    def __init__(self, box: Box) -> None:
+        spans = [(a, b, scipy.fft.next_fast_len(3 * n // 2, real=True)) for a, b, n in box.spans]
+        self._coarse, self._fine = box, Box(box.names, tuple(spans))
+        self.mesh = self._fine.mesh
+        self._ratio = math.prod(self._fine.shape) / math.prod(box.shape)
+        *both_signs, last = ((n + 1) // 2 for n in box.shape)
+        sides = [(slice(n), slice(-1, -n, -1)) for n in both_signs]
+        self._blocks = list(product(*sides, [slice(last)]))
+        """The modes that both boxes have, but for the alternating ones."""
+
+    def forward(self, values: Any) -> np.ndarray:
+        return self._carried(self._fine.forward(values), self._coarse, 1 / self._ratio)
+
+    def inverse(self, spectrum: np.ndarray) -> np.ndarray:
+        return self._fine.inverse(self._carried(spectrum, self._fine, self._ratio))
+
+    def _carried(self, spectrum: np.ndarray, box: Box, factor: float) -> np.ndarray:
+        carried = np.zeros(box.modes, complex)
+        for block in self._blocks:
+            np.multiply(spectrum[block], factor, out=carried[block])
+        return carried
 
 
 def equation_on(source: Any, domain: ByAxis, points: ByAxis, given: ByAxis = None) -> Equation:

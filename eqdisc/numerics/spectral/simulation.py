@@ -16,6 +16,7 @@ from eqdisc.numerics.spectral.constraints import admissible, check_constraints
 from eqdisc.numerics.spectral.initial import closed_form, given_formulas, initial_state, sampled
 from eqdisc.numerics.spectral.stepping import Stepper
 from eqdisc.numerics.spectral.system import System
+from eqdisc.progress import with_bar
 
 
 def simulate(
@@ -26,6 +27,7 @@ def simulate(
     *,
     given: Mapping[Any, Any] | None = None,
     tolerance: float | None = None,
+    progress: bool = False,
 ) -> xr.Dataset:
     """Solve an equation on a periodic box in 1 to 3 dimensions.
 
@@ -41,6 +43,7 @@ def simulate(
         given: A formula for each of the equation's given fields.
         tolerance: The sum of the time steps' errors, relative to the size of the solution. By
             default 1e-9 in one dimension, where steps are cheap, and otherwise 1e-8.
+        progress: Show a progress bar, on a terminal.
 
     Returns:
         A variable for each field, with time as the first axis. The attributes give the equation,
@@ -67,7 +70,7 @@ def simulate(
         )
         for name in equation.fields
     }
-    for index, time in enumerate(times):
+    for index, time in enumerate(with_bar(times, "Frames", len(times)) if progress else times):
         state = stepper.advance(state, times[max(index - 1, 0)], time)
         check_constraints(system, state, time)
         spectra = {j.field: s for j, s in system.spectra(state, time).items() if not j.order}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from eqdisc.numerics.spectral.box import Box
+from eqdisc.numerics.spectral.box import Box, Padded
 from eqdisc.symbolic.evaluate import evaluator
 from eqdisc.symbolic.form import Form, multiply_out
 from eqdisc.symbolic.jets import Jet, jet_of, jets_in, partial
@@ -71,11 +71,13 @@ class Remainder:
         self.pieces: list[tuple[int, Orders]] = []
         """Each piece's residual, and the derivative that applies to it."""
         sums: dict[sp.Expr, sp.Symbol] = {}
-        inner = []
+        inner, aliased = [], False
         for row, expr in enumerate(exprs):
             for orders, flux in _derivatives_of_products(expr, form).items():
                 self.pieces.append((row, orders))
                 inner.append(_gather(flux, sums))
+                aliased |= _multiplies_derivatives(flux, form)
+        self._grid = Padded(box) if aliased else box
         self._inner, self._evaluate = inner, evaluator(inner, np)
         inputs = {jet.symbol: jet.symbol for jet in jets_in(*inner)} | sums
         self._inputs = {symbol: self._multipliers(total) for total, symbol in inputs.items()}
@@ -86,12 +88,12 @@ class Remainder:
         self.variables = {variable for parts in self._inputs.values() for variable in parts}
         """The fields and time derivatives whose spectra are needed."""
         space = (form.coordinates[axis] for axis in form.space_axes)
-        self._mesh = dict(zip(space, box.mesh, strict=True))
+        self._mesh = dict(zip(space, self._grid.mesh, strict=True))
         self._time = form.coordinates[form.time_axis or 0]
 
     def __call__(self, spectra: Mapping[Jet, np.ndarray], time: float) -> list[np.ndarray]:
         """The spectrum of each piece, before its derivative."""
-        return [self._box.forward(piece) for piece in self._evaluate(self._values(spectra, time))]
+        return [self._grid.forward(piece) for piece in self._evaluate(self._values(spectra, time))]
 
     def stiff_parts(
         self, spectra: Mapping[Jet, np.ndarray], time: float
@@ -117,7 +119,7 @@ class Remainder:
         values = self._mesh | {self._time: np.float64(time)}
         for symbol, parts in self._inputs.items():
             terms = (spectra[v] if m is None else m * spectra[v] for v, m in parts.items())
-            values[symbol] = self._box.inverse(reduce(add, terms))
+            values[symbol] = self._grid.inverse(reduce(add, terms))
         return values
 
     def _multipliers(self, total: sp.Expr) -> Mapping[Jet, np.ndarray | None]:
@@ -127,6 +129,15 @@ class Remainder:
             variable, orders = in_space(jet, self._form)
             found[variable] = found.get(variable, 0) + float(number) * self._box.derivative(orders)
         return {variable: None if (m == 1).all() else m for variable, m in found.items()}
+
+
+def _multiplies_derivatives(expr: sp.Expr, form: Form) -> bool:
+    """Whether a space derivative enters nonlinearly, as in a Jacobian.
+
+    The aliases of such a term feed the finest modes, and can blow up a run that is well resolved.
+    """
+    differentiated = (jet for jet in jets_in(expr) if any(in_space(jet, form)[1]))
+    return any(jets_in(partial(expr, jet.symbol)) for jet in differentiated)
 
 
 def _number_and_term(monomial: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

@@ -53,16 +53,20 @@ def separate(values: np.ndarray, axes: Axes, ranked: list[int]) -> tuple[np.ndar
     """The values with NaN for wild outliers, and a sample of the noise at each point."""
     if not ranked:
         return values, np.zeros(values.shape)
-    best = ranked[0]
-    rough = differences(values, axes[best], best, _order(axes[best]))
-    for _ in range(4):
-        wild = _outliers(values, rough, axes, ranked)
-        if not wild[0].size:
-            break
-        values = values.copy()
-        values[wild] = np.nan
-        rough = differences(values, axes[best], best, _order(axes[best]))
-    return values, rough
+
+    def along(axis: int) -> np.ndarray:
+        return differences(values, axes[axis], axis, _order(axes[axis]))
+
+    rough = along(ranked[0])
+    if not (wild := _outliers(values, rough, axes, ranked))[0].size:
+        return values, rough
+    values = values.copy()
+    values[wild] = np.nan
+    # Outliers that hid one another along one axis show along the next.
+    for turn in range(1, max(len(ranked), 2) + 1):
+        order = np.roll(ranked, -turn).tolist()
+        values[_outliers(values, along(order[0]), axes, order)] = np.nan
+    return values, along(ranked[0])
 
 
 def is_uniform(rough: np.ndarray) -> bool:
@@ -128,8 +132,11 @@ def _outliers(
         middle = np.isfinite(around).sum(axis=1) // 2
         local = MEDIAN_TO_SIGMA * around[np.arange(len(around)), middle]
         keep = ~(size <= np.maximum(least / 2, OUTLIER * local))
-        if axis == ranked[0]:
+        if len(ranked) == 1:
             keep &= _is_peak(along, points, axis)
+        elif axis != ranked[0]:
+            # A difference hardly feels the values at the ends of its axis.
+            keep |= (points[axis] < 2) | (points[axis] >= values.shape[axis] - 2)
         points = tuple(index[keep] for index in points)
     return points
 

@@ -7,14 +7,14 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from eqdisc.data.observations import Experiment, Grid, Observations
-from eqdisc.inference.weak.patches import Patch, make_patches
+from eqdisc.inference.weak.patches import Colour, Patch, make_patches
 from eqdisc.inference.weak.signals import measure
 from eqdisc.symbolic.form import Form
 
@@ -77,7 +77,7 @@ class Blocks:
 
     def __init__(self, form: Form, observations: Observations, executor: Executor | None) -> None:
         self.executor = executor
-        self.wide = False
+        self.wide, self.colour = False, Colour()
         self.blocks = [
             Block(form, experiment, index)
             for experiment in observations
@@ -97,6 +97,18 @@ class Blocks:
             self._held = [patch for block in blocks for patch in block.patches()]
         return self._held
 
+    def coloured(self, find: Callable[[Patch], Colour]) -> Blocks:
+        """The same blocks with the colour of their noise known. Streamed ones share a typical one."""
+        known = copy.copy(self)
+        known._held = [replace(patch, colour=find(patch)) for patch in self.sample()]
+        known.colour = sorted(patch.colour for patch in known._held)[len(known._held) // 2]
+        return known
+
+    @property
+    def white(self) -> bool:
+        """Whether there is no sign of correlation in the noise."""
+        return all(signal.white for patch in self.sample() for signal in patch.signals.values())
+
     def widened(self) -> Blocks:
         """The same blocks with wider bumps."""
         wider = copy.copy(self)
@@ -107,15 +119,16 @@ class Blocks:
         """A function of every patch, in a fixed order."""
         if not self.streamed:
             return [function(patch) for patch in self.sample()]
-        work = partial(_map_block, function, self.wide)
+        work = partial(_map_block, function, self.wide, self.colour)
         if self.executor is None:
             return [result for block in self.blocks for result in work(block)]
         futures = [self.executor.submit(work, block) for block in self.blocks]
         return [result for future in futures for result in future.result()]
 
 
-def _map_block(function: Callable[[Patch], T], wide: bool, block: Block) -> list[T]:
-    return [function(patch.widened() if wide else patch) for patch in block.patches()]
+def _map_block(function: Callable[[Patch], T], wide: bool, colour: Colour, block: Block) -> list[T]:
+    patches = (replace(patch, colour=colour) for patch in block.patches())
+    return [function(patch.widened() if wide else patch) for patch in patches]
 
 
 def _tiles(shape: list[int], fields: int) -> Iterator[tuple[slice, ...]]:

@@ -17,6 +17,7 @@ from eqdisc.errors import DataError
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
+from eqdisc.inference.weak.colour import find_colour
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.integrate import Anchors, integrate
 from eqdisc.inference.weak.patches import Patch
@@ -43,7 +44,20 @@ def fit_weak(
     Data too large to hold are read block by block, by the workers of `executor` if there is one.
     """
     blocks = open_blocks(library.form, observations, executor)
-    return fit_library(library, blocks), partial(fit_form, blocks)
+    estimate = fit_library(library, blocks)
+    if estimate.details.get("noise_in_residual", 0) > 1 and not blocks.white:
+        columns, point = Columns.of(library.form), estimate.point
+        blocks = with_colour(blocks, columns, point, columns.evaluate(point, point)[0])
+        estimate = fit_library(library, blocks)
+    return estimate, partial(fit_form, blocks)
+
+
+def with_colour(
+    blocks: Blocks, columns: Columns, anchor: np.ndarray, factors: np.ndarray
+) -> Blocks:
+    """The blocks, with the noise's colour taken from the residual that these factors leave."""
+    with np.errstate(all="ignore"):
+        return blocks.coloured(partial(find_colour, columns, columns.anchored(anchor), factors))
 
 
 def fit_library(library: Library, blocks: Blocks) -> Estimate:
@@ -175,7 +189,7 @@ def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
             for name in columns.form.fields
         },
         "rows": round(rows.count),
-        "noise_in_residual": float(np.sqrt(residual.level)),
+        "noise_in_residual": float(np.sqrt(residual.level * blocks.colour.level)),
     }
     return replace(estimate, details=details)
 

@@ -128,20 +128,26 @@ def _inputs(
 def _covariance(patch: Patch, first: Jet, second: Jet, rough: bool) -> Variance:
     """Of the noise in two jets at one point. The second is of the higher order."""
     signal = patch.signals[first.field]
-    if not second.order:
+    if not (second.order or patch.colour.blurs):
         return signal.variance
     gains = []
     for axis, size in enumerate(signal.values.shape):
         if size == 1:
             gains.append(np.ones(1))
             continue
-        smoother = patch.smoother(first.field, axis, rough)
-        if first.order:
-            pair = smoother.weights(first.orders[axis]) * smoother.weights(second.orders[axis])
-            gains.append(pair.sum(axis=1))
-        else:
-            gains.append(smoother.own_weights(second.orders[axis]))
-    return outer(gains) * signal.density
+        left, right = (
+            patch.colour.apply(
+                patch.smoother(jet.field, axis, rough).matrix(jet.orders[axis])
+                if jet.order
+                else np.eye(size),
+                axis,
+            )
+            for jet in (first, second)
+        )
+        gains.append(np.einsum("ij,ij->i", left, right))
+    return outer(gains) * (
+        patch.colour.level * (signal.density if second.order else signal.variance)
+    )
 
 
 def _holes(patch: Patch, name: str, jets: list[Jet]) -> np.ndarray | None:

@@ -6,12 +6,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from eqdisc.inference.weak.signals import Signal, widest_smoother
 from eqdisc.numerics.weak.bumps import Bumps, supports
-from eqdisc.numerics.weak.stencils import Smoother
+from eqdisc.numerics.weak.stencils import Smoother, blur
 
 ROWS = 900
 """The most rows in a patch, over all equations. Their covariance is a dense matrix."""
@@ -21,6 +22,19 @@ FINEST, COARSEST = 0.5, 4.0
 """The range of the bumps' spacing, in feature lengths. Closer bumps would add only noise, and
 wider ones would average the signal away."""
 WIDE = 1.4
+
+
+class Colour(NamedTuple):
+    """Noise as blurred white noise. The default is the white noise that differences measured."""
+
+    level: float = 1.0
+    """A multiple of the measured variance."""
+    blurs: tuple[float, ...] = ()
+    """The variance of the blur along each axis, in points squared."""
+
+    def apply(self, matrix: np.ndarray, axis: int) -> np.ndarray:
+        """Weights on the noise, as weights on the white noise behind it."""
+        return blur(matrix, self.blurs[axis]) if self.blurs else matrix
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,7 @@ class Patch:
     """Of the bumps along each axis, in points."""
     orders: Sequence[int]
     """The highest derivative along each axis."""
+    colour: Colour = field(default_factory=Colour)
     _smoothers: dict[tuple[str, int, bool], Smoother] = field(default_factory=dict)
 
     @cached_property

@@ -13,6 +13,11 @@ from eqdisc.numerics.weak.integrals import contract
 
 MEDIAN_SQUARE = 0.4549
 """The median of the square of a standard normal."""
+INFORMATIVE = 0.3
+"""A whitened row with less variance than this is mostly ridge."""
+GROUPS = 4
+FEW_ROWS = 60
+"""With fewer rows than this, the median cannot tell noise from a systematic error."""
 WHITE_SLACK = 1.08
 COLOUR_SLACK = 1.6
 """How far the noise's level may be off: when it is white, and when only the residual shows it."""
@@ -56,32 +61,66 @@ def assess(rows: Rows, factors: np.ndarray, fitted: int) -> Residual:
         allowed = min(COLOUR_SLACK * median * (1 + 2 * scatter), WHITE_SLACK)
     level = min(mean, allowed * (1 + 2 * scatter))
     plain, known = rows.plain @ factors, rows.plain[:, 0]
-    beyond = max(plain @ plain - level * rows.plain_noise, 0.0) if level < mean else 0.0
+    beyond = max(plain @ plain - level * (1 + 4 * scatter) * rows.plain_noise, 0.0) * (level < mean)
+    sure = level if freedom >= FEW_ROWS or rows.gauged else min(level, 1 + 3 * scatter)
     return Residual(
         level,
-        (mean - level) * unit,
+        (mean - sure) * unit,
         math.sqrt(beyond / (known @ known or beyond)) if beyond else 0.0,
         _chi_square_tail(mean / allowed, freedom) if allowed else 1.0,
         freedom,
     )
 
 
+def coherence(rows: Rows, residual: np.ndarray, columns: np.ndarray) -> float:
+    """How far the residual would pull the fit if its pulls did not cancel, as a norm.
+
+    The pulls are those of a few regions, or of a few bands of frequency. Solver error and misfit
+    pull hard in each; aliasing and rounding do not.
+    """
+    norms = np.linalg.norm(columns, axis=0)
+    basis, sizes, _ = np.linalg.svd(columns / np.where(norms > 0, norms, 1), full_matrices=False)
+    basis = basis[:, sizes > 1e-10]
+    totals = []
+    for in_frequency in (False, True):
+        pulls = np.zeros((GROUPS**3, basis.shape[1]))
+        for shape, part in zip(rows.shapes, _parts(rows, np.c_[residual, basis]), strict=True):
+            places = np.indices(shape).reshape(len(shape), -1).T / np.array(shape)
+            if in_frequency:
+                matrices = [*map(_cosines, shape), np.eye(part.shape[1])]
+                part = contract(matrices, part.reshape(*shape, -1)).reshape(part.shape)
+                places = np.sqrt(places)
+            cells = (GROUPS * places[:, :3]).astype(int) @ GROUPS ** np.arange(len(shape))[:3]
+            np.add.at(pulls, cells, part[:, :1] * part[:, 1:])
+        totals.append(np.linalg.norm(pulls, axis=1).sum())
+    return float(max(totals))
+
+
+def spectra(rows: Rows, residual: np.ndarray) -> list[np.ndarray]:
+    """The standardised residual of each grid of bumps, by frequency; empty if it has no rows."""
+    informative = rows.expected > INFORMATIVE
+    standard = informative * residual / np.sqrt(np.maximum(rows.expected, INFORMATIVE))
+    grids = zip(rows.shapes, _parts(rows, standard), _parts(rows, informative), strict=True)
+    return [
+        contract([*map(_cosines, shape)], part.reshape(shape)).ravel() / math.sqrt(used.mean())
+        if used.any()
+        else np.zeros(0)
+        for shape, part, used in grids
+    ]
+
+
+def _parts(rows: Rows, values: np.ndarray) -> list[np.ndarray]:
+    return np.split(values, np.cumsum([math.prod(shape) for shape in rows.shapes])[:-1])
+
+
 def _median_level(rows: Rows, residual: np.ndarray) -> float:
     """The lesser of the residual's median squares over the rows and over their frequencies."""
-    informative = rows.expected > 0.3
+    informative = rows.expected > INFORMATIVE
     if not informative.any():
         return 0.0
-    standard = np.where(informative, residual / np.sqrt(np.maximum(rows.expected, 0.3)), 0.0)
-    ends = np.cumsum([math.prod(shape) for shape in rows.shapes])[:-1]
-    spectra = [
-        contract([_cosines(n) for n in shape], part.reshape(shape)).ravel() / math.sqrt(used.mean())
-        for shape, part, used in zip(
-            rows.shapes, np.split(standard, ends), np.split(informative, ends), strict=True
-        )
-        if used.any()
-    ]
-    medians = np.median(standard[informative] ** 2), np.median(np.concatenate(spectra) ** 2)
-    return float(min(medians)) / MEDIAN_SQUARE
+    local = np.median(residual[informative] ** 2 / rows.expected[informative])
+    spectral = np.median(np.concatenate(spectra(rows, residual)) ** 2)
+    return float(min(local, spectral)) / MEDIAN_SQUARE
 
 
 @lru_cache(maxsize=64)

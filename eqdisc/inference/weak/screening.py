@@ -15,7 +15,7 @@ from eqdisc.inference.rank import split_directions
 from eqdisc.inference.screened import Screening
 from eqdisc.inference.weak.blocks import Blocks
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.fit import System, Unfit, fit_library, open_blocks
+from eqdisc.inference.weak.fit import System, Unfit, fit_library, open_blocks, with_colour
 from eqdisc.inference.weak.proposals import default_optimizers, propose
 from eqdisc.inference.weak.residual import assess
 from eqdisc.inference.weak.solve import noise_margin
@@ -65,17 +65,26 @@ class _Screen:
                 split = split_directions(whole.information, whole.noise_information, whole.scales)
                 moved = np.linalg.norm(split.open / whole.scales[:, None], axis=1) > 0.03
                 self.open = set(np.array(library.form.coefficient_names)[moved])
-        self.system = System(blocks, columns, anchor)
-        self.wide = System(blocks.widened(), columns, anchor)
+        self.anchor = anchor
+        self.open_systems(blocks, columns)
         self.groups = _droppable(library, columns)
         grouped = {column for group in self.groups.values() for column in group}
         self.kept = [k for k in range(1, len(columns)) if k not in grouped]
+
+    def open_systems(self, blocks: Blocks, columns: Columns) -> None:
+        self.system = System(blocks, columns, self.anchor)
+        self.wide = System(blocks.widened(), columns, self.anchor)
         self.own: dict[tuple[Terms, System], tuple[Subset, Subsets]] = {}
 
     def run(self, optimizers: Sequence[Any], seed: int) -> Screening:
         if len(self.groups) > SEARCHED_WHOLE:
             optimizers = [*default_optimizers(), *optimizers]
         neutral = self.neutral()
+        blocks, columns = self.system.blocks, self.system.columns
+        if neutral.level > 1 and not blocks.white:
+            factors = self.refit(neutral.choose())[0].factors
+            self.open_systems(with_colour(blocks, columns, self.anchor, factors), columns)
+            neutral = self.neutral()
         chosen, seen = neutral.choose(), set()
         while True:
             seen.add(chosen.terms)

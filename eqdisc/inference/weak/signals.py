@@ -35,8 +35,10 @@ class Signal:
     sigma: float
     lengths: tuple[float, ...]
     """The size of the features along each axis, in points."""
+    white: bool
+    """Whether there is no sign of correlation in the noise."""
     gauged: bool
-    """Whether smooth sums hold no more noise than `density` says. Correlated noise gives more."""
+    """Whether smooth sums are sure to hold no more noise than `density` says."""
 
     def part(self, index: tuple[slice, ...]) -> Signal:
         """The field on a box within the block."""
@@ -64,11 +66,11 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
         variance = np.where(usable, sigma**2, level) + 1e-12 * level
     elif not (uniform or faint):
         variance = _local_variance(rough) + 1e-12 * level
-    white = not ranked or noise.is_white(values, axes, ranked[0])
-    gauged = sigma is None and (white or (faint and not uniform))
+    white = not ranked or (faint and not uniform) or noise.is_white(values, axes, ranked[0])
+    flags = {"white": white, "gauged": white and isinstance(variance, float)}
     lengths = tuple(_feature_length(values, level, axis) for axis in range(values.ndim))
     if np.isfinite(values).all():
-        return Signal(values, None, variance, variance, math.sqrt(level), lengths, gauged)
+        return Signal(values, None, variance, variance, math.sqrt(level), lengths, **flags)
     filled = fill(values, axes, {axis: max(4, int(lengths[axis])) for axis in ranked})
     holes = np.isnan(filled.values)
     return Signal(
@@ -78,7 +80,7 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
         variance * filled.share**2,
         math.sqrt(level),
         lengths,
-        gauged,
+        **flags,
     )
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.residual import Residual, assess
+from eqdisc.inference.weak.residual import Residual, assess, coherence
 from eqdisc.inference.weak.whiten import Rows
 
 STEPS = 200
+PRECISION = 1e-9
+"""No error bar is narrower than this share of its scale: a solver's error can hide in a fit."""
 
 
 def noise_margin(freedom: float) -> float:
@@ -136,10 +138,13 @@ def _estimate(problem: Problem, point: np.ndarray, residual: Residual) -> Estima
     # The part of a column's noise that follows the residual does not move the estimate.
     along = white.T @ left / (np.linalg.norm(left) or 1.0)
     score = residual.level * (information - np.outer(along, along))
-    # An excess is systematic, so it does not average out: all of it may lie along any column.
-    score += residual.excess * information
+    # An excess is systematic, so it does not average out, and the fit hides the part that lies
+    # along the columns. That part is taken to be like the pulls that the rest exerts.
+    if residual.excess and len(point):
+        pull = 3 * coherence(rows, left, white) ** 2 / residual.excess
+        score += min(pull**2, 2) * residual.excess * information
     shift = inverse @ white.T @ (rows.errors @ factors)
     determined = inverse @ information * scales
     covariance = inverse @ score @ inverse + np.outer(shift, shift)
-    covariance += 1e-24 * determined @ determined.T
+    covariance += PRECISION**2 * determined @ determined.T
     return Estimate(point, scales, covariance, information, noise, residual.relative, residual.p)

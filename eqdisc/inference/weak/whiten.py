@@ -181,15 +181,23 @@ class WeakPatch:
             elif points.step > 1:
                 cells = np.arange(len(x)) // points.step == np.arange(len(x[points]))[:, None]
                 density = along(1.0 * cells, density, axis)
-        return density
+        return density * self.patch.colour.level
+
+    def _bumps(self, axis: int, order: int) -> np.ndarray:
+        """A derivative of the bumps, as weights on the white noise at the thinned points."""
+        matrix = self.patch.bumps[axis].matrix(order)
+        return self.patch.colour.apply(matrix, axis)[:, self.points[axis]]
 
     def _bump_products(self, first: Jet, second: Jet) -> list[np.ndarray]:
         """For each axis, the products of two derivatives of overlapping bumps."""
         keys = [(axis, *orders) for axis, orders in enumerate(zip(first[1], second[1]))]  # noqa: B905
         for axis, m, n in keys:
             if (axis, m, n) not in self._products:
-                bumps, points = self.patch.bumps[axis], self.points[axis]
-                left, right = bumps.matrix(m)[:, points], bumps.matrix(n)[:, points]
+                bumps, left, right = (
+                    self.patch.bumps[axis],
+                    self._bumps(axis, m),
+                    self._bumps(axis, n),
+                )
                 self._products[axis, m, n] = left[bumps.pairs[0]] * right[bumps.pairs[1]]
         return [self._products[key] for key in keys]
 
@@ -209,10 +217,7 @@ class WeakPatch:
         """Roughly each row's variance, were the noise and its weights spread evenly."""
         variances = np.zeros(self.integrals.values.shape[:2])
         for (equation, jet), weight in total.items():
-            norms = (
-                np.sum(bumps.matrix(order)[:, points] ** 2, axis=1)
-                for bumps, order, points in zip(self.patch.bumps, jet[1], self.points, strict=True)
-            )
+            norms = (np.sum(self._bumps(*key) ** 2, axis=1) for key in enumerate(jet.orders))
             size = np.mean(weight**2) * np.mean(self.densities[jet.field])
             variances[equation] += size * outer(norms).ravel()
         return variances

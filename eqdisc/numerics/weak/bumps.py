@@ -78,7 +78,9 @@ def _weights(places: int | tuple[float, ...], power: int, order: int, rough: boo
     s = np.linspace(-1, 1, places) if isinstance(places, int) else np.array(places)
     cells = np.gradient(s)
     weights = cells * _bump(s, power, order)
-    degree = min(max(len(s) - 3, 0), max(10, len(s) * 3 // 5), 40)
+    # On uneven points a high degree would take large weights, which magnify the noise.
+    highest = 40 if isinstance(places, int) else 16
+    degree = min(max(len(s) - 3, 0), max(10, len(s) * 3 // 5), highest)
     degree = max(degree - 2 * rough, order)
     nodes, gauss = _gauss(power + 21)
     exact = (gauss * _bump(nodes, power, order)) @ legendre.legvander(nodes, degree)

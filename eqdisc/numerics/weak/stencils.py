@@ -42,6 +42,15 @@ def difference_matrix(x: np.ndarray, order: int) -> np.ndarray:
     return banded(barycentric(x[starts[:, None] + np.arange(order + 1)]), starts, len(x))
 
 
+def blur(matrix: np.ndarray, variance: float) -> np.ndarray:
+    """Each row convolved with the discrete Gaussian of this variance, in points squared."""
+    if not variance:
+        return matrix
+    size = matrix.shape[1] + 8 * int(np.sqrt(variance) + 1)
+    response = np.exp(variance * (np.cos(2 * np.pi * np.fft.rfftfreq(size)) - 1))
+    return np.fft.irfft(np.fft.rfft(matrix, size) * response, size)[:, : matrix.shape[1]]
+
+
 class Smoother:
     """Least-squares polynomials on a sliding window (Savitzky and Golay), and their derivatives."""
 

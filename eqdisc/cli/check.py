@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 @equation_options
 @click.option("--field", multiple=True, metavar="NAME", help="A field that has no derivative.")
 @click.option("--given", multiple=True, metavar="NAME", help="A field that is a measured input.")
+@click.option("--real", multiple=True, metavar="NAME", help="A real coefficient of complex terms.")
 @click.option("--model", metavar="NAME", help="Check one named model, not the whole library.")
 @click.option(
+    "--kind",
     "--kinds",
+    "kinds",
     multiple=True,
     metavar="KIND",
     help="More degeneracies to look for: steady, plane, radial, fourier, profile or all.",
@@ -74,12 +77,11 @@ def check(
         write_text(json_path, json.dumps(result, indent=2) + "\n")
 
 
-def _chosen(
-    model: str | None, field: Sequence[str], given: Sequence[str], **options: Any
-) -> "Library":
-    if options["library"] and (field or given):
-        raise InputError("--field and --given go with --equation. A library declares its own.")
-    library = declared(**options, fields=field, given=given, known_term=False)
+def _chosen(model: str | None, **options: Any) -> "Library":
+    options["fields"] = options.pop("field")
+    if options["library"] and any(options[name] for name in ("fields", "given", "real")):
+        raise InputError("--field, --given and --real go with --equation, not with --library.")
+    library = declared(**options, known_term=False)
     if model is None:
         return library
     return library.replace(
@@ -101,7 +103,7 @@ def _degeneracies(
     formulas = solution[0] if bare else pairs(solution, "--solution")
     asked = [kind for item in kinds for kind in item.split(",")]
     found = ed.degeneracies(library, kinds=asked, solution=formulas or None)
-    return list(found), "None found. --kinds all looks for more."
+    return list(found), "None found. --kind all looks for more."
 
 
 def _record(degeneracy: "Degeneracy") -> dict[str, Any]:

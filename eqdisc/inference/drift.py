@@ -18,7 +18,7 @@ from eqdisc.data.complexes import split_complex
 from eqdisc.data.observations import Experiment, Grid, Observations
 from eqdisc.errors import InputError
 from eqdisc.inference.noise import noise_level
-from eqdisc.numerics.balances import Frames, Integrals
+from eqdisc.numerics.balances import ROUGHNESS_ORDER, Frames, Integrals, roughness
 from eqdisc.symbolic.conservation.laws import Law, derive, model_algebra
 from eqdisc.symbolic.conservation.multipliers import plan
 from eqdisc.symbolic.form import Form
@@ -29,7 +29,7 @@ from eqdisc.symbolic.printing import grouped_text
 KEPT, NEARLY, BROKEN, UNCHECKED = "kept", "nearly kept", "broken", "not checked"
 NEGLIGIBLE = 1e-6
 SOLVER_ERROR = 0.01
-"""A drift below this share can come from the program that made the data, so it breaks no law."""
+"""A drift below this share can come from the program that made the data."""
 VAGUE = 0.2
 """A test that would forgive a drift of this share says nothing."""
 SEARCH_PRODUCTS = 2_000
@@ -89,6 +89,7 @@ def conservation_evidence(
     for number, experiment in gridded.items():
         with np.errstate(all="ignore"):
             drifts = _drifts(experiment, form, [law for _, law in laws], noise or {})
+        drifts = _sharpened([model for model, _ in laws], drifts)
         for (model, law), drift in zip(laws, drifts, strict=True):
             density = grouped_text(law.jet_density, law.form)
             kept = None if drift.verdict == UNCHECKED else drift.verdict != BROKEN
@@ -97,6 +98,26 @@ def conservation_evidence(
             where = f" in experiment {number + 1}" * (len(experiments) > 1)
             lines.append(f"{model} {law.name} <{density}>{where}: {drift}")
     return {"models": models, "lines": [*lines, "A drift is a share of the integral of |density|."]}
+
+
+def _sharpened(models: Sequence[str], drifts: Sequence[Drift]) -> list[Drift]:
+    """A small drift is no solver's error if the data keep a rival's laws, as many, far better."""
+    by_model = {m: [d for n, d in zip(models, drifts, strict=True) if n == m] for m in models}
+
+    def outdone(model: str, drift: Drift) -> bool:
+        size = drift.drift or 0.0
+        return size > 10 * drift.explained and any(
+            len(rival) >= len(by_model[model])
+            and all(d.verdict == KEPT and 100 * (d.drift or 0.0) < size for d in rival)
+            for rival in by_model.values()
+        )
+
+    return [
+        replace(drift, verdict=BROKEN)
+        if drift.verdict == NEARLY and outdone(model, drift)
+        else drift
+        for model, drift in zip(models, drifts, strict=True)
+    ]
 
 
 def _model_laws(library: Library, model: str) -> list[Law]:
@@ -146,13 +167,13 @@ def _drifts(
     frames = Frames(form, grids, order, jets_in(*exprs))
     if obstacle := _obstacle(frames):
         return [Drift(UNCHECKED, obstacle)] * len(laws)
-    variances = {name: _variances(frames, name, noise.get(name)) for name in grids}
+    sigmas = {name: _sigma(frames, name, noise.get(name)) for name in grids}
     ragged = [axis for axis in form.space_axes if not _wraps(frames, axis)]
-    plain = {} if ragged else _measure(frames, measured, variances, ())
+    plain = {} if ragged else _measure(frames, measured, sigmas, ())
     windowed = [axis for axis in form.space_axes if frames.has_room(axis)]
     doubted = {i: law for i, law in local.items() if i not in plain or plain[i].verdict != KEPT}
     countable = windowed and set(ragged) <= set(windowed)
-    counted = _measure(frames, doubted, variances, windowed) if countable else {}
+    counted = _measure(frames, doubted, sigmas, windowed) if countable else {}
     drifts = {i: _combined(plain.get(i), counted.get(i)) for i in measured}
     # With no flux to count, a change breaks a law only if the others show that nothing flows out.
     passed = [drifts[i] for i in local if drifts[i].verdict in (KEPT, NEARLY)]
@@ -175,21 +196,18 @@ def _obstacle(frames: Frames) -> str:
     return ""
 
 
-def _variances(frames: Frames, name: str, sigma: float | None) -> np.ndarray:
-    """The noise's variance in each frame. Noise that grows would pass for a drift of its bias."""
-    variance = (noise_level(frames.grids[name]) if sigma is None else sigma) ** 2
-    squares = []
-    for block in frames.blocks():
-        values = frames.read(name, block)
-        axis = 1 + int(np.argmax(values.shape[1:] or [0]))
-        if values.ndim == 1 or values.shape[axis] < 16:
-            return np.full(len(frames.indices), variance)
-        rough = np.diff(values, 8, axis).reshape(len(values), -1)
-        squares.append(np.mean(rough**2, axis=1) / math.comb(16, 8))
-    local = np.concatenate(squares)
-    # Ten standard errors of a mean of squares that are correlated over some four points.
-    varies = np.ptp(local) > 10 * np.sqrt(8 / rough.shape[1]) * local.mean()
-    return local if varies and local.mean() < 4 * variance else np.full(len(local), variance)
+def _sigma(frames: Frames, name: str, sigma: float | None) -> float | None:
+    """The noise of a field, or None if differences in space see it, and can map it.
+
+    A map is better, since noise that follows the field would pass for a drift of its bias.
+    """
+    sigma = noise_level(frames.grids[name]) if sigma is None else sigma
+    first = frames.read(name, slice(1))
+    if max(first.shape) <= 2 * ROUGHNESS_ORDER:
+        return sigma
+    seen = sum(roughness(frames.read(name, block)).sum() for block in frames.blocks())
+    expected = sigma**2 * len(frames.indices) * first.size
+    return None if expected / 9 < seen < 9 * expected else sigma
 
 
 def _wraps(frames: Frames, axis: int) -> bool:
@@ -209,14 +227,14 @@ def _wraps(frames: Frames, axis: int) -> bool:
 def _measure(
     frames: Frames,
     laws: Mapping[int, Law],
-    variances: Mapping[str, np.ndarray],
+    sigmas: Mapping[str, float | None],
     windowed: Sequence[int],
 ) -> dict[int, Drift]:
     if not laws:
         return {}
     balances = [(law.jet_density, law.jet_fluxes or {}) for law in laws.values()]
     fine, rough, noisier, rough_noisier = (
-        frames.integrals(balances, variances, windowed, fine=is_fine, seed=seed)
+        frames.integrals(balances, sigmas, windowed, fine=is_fine, seed=seed)
         for seed in (None, 0)
         for is_fine in (True, False)
     )
@@ -231,7 +249,7 @@ def _measure(
     size = fine.size.max(axis=1)
     shares = np.array([np.ptp(kept, axis=1), noise, grid]) / np.where(size > 0, size, 1)
     return {
-        key: _judged(*map(float, share), bool(windowed), times, series)
+        key: _judged(share, bool(windowed), times, series)
         for key, share, series in zip(laws, shares.T, kept, strict=True)
     }
 
@@ -251,9 +269,8 @@ def _range(times: np.ndarray, noise: Integrals, spread: Any) -> np.ndarray:
     return white + 5 * np.linalg.norm(np.diff(times)) * spread(noise.inflow, axis=1)
 
 
-def _judged(
-    drift: float, noise: float, grid: float, counted: bool, times: np.ndarray, series: np.ndarray
-) -> Drift:
+def _judged(shares: np.ndarray, counted: bool, times: np.ndarray, series: np.ndarray) -> Drift:
+    drift, noise, grid = map(float, shares)
     if not math.isfinite(drift + noise + grid):
         return Drift(UNCHECKED, "values are missing, or the density is undefined on them")
     verdict, reason = KEPT, ""

@@ -7,15 +7,16 @@ d/dt <w*density> = <grad w . flux>: the flux is averaged over a layer, which tam
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
 import sympy as sp
-from scipy.ndimage import correlate1d
+from scipy.ndimage import correlate1d, uniform_filter
 from scipy.special import beta, betainc
 
 from eqdisc.data.observations import Grid
@@ -27,6 +28,7 @@ POINTS = 350_000
 """Frames are skipped so as to use about this many points."""
 FRAMES = (13, 201)
 BLOCK = 30_000
+ROUGHNESS_ORDER = 8
 SHORTEST_RAMP, LONGEST_RAMP = 6, 24
 
 Balance = tuple[sp.Expr, Mapping[int, sp.Expr]]
@@ -87,7 +89,7 @@ class Frames:
     def integrals(
         self,
         laws: Sequence[Balance],
-        variances: Mapping[str, np.ndarray],
+        sigmas: Mapping[str, float | None],
         windowed: Sequence[int],
         *,
         fine: bool,
@@ -95,9 +97,9 @@ class Frames:
     ) -> Integrals:
         """Integrate under a window along the `windowed` axes.
 
-        `variances` holds each field's noise by frame. With a `seed`, as much noise again is added,
-        to show its effect. A result that is not `fine` takes shorter differences and every other
-        point, to show the effect of the grid.
+        `sigmas` holds each field's noise; where it is None, `roughness` gives it point by point.
+        With a `seed`, as much noise again is added, to show its effect. A result that is not `fine`
+        takes shorter differences and every other point, to show the effect of the grid.
         """
         exprs = [e for law, flux in laws for e in (law, *(flux[axis] for axis in windowed))]
         corrected, pairs = _unbiased(tuple(exprs))
@@ -106,11 +108,14 @@ class Frames:
         rng = None if seed is None else np.random.default_rng(seed)
         result = np.zeros((3, len(laws), len(self.indices)))
         for block in self.blocks():
-            noise = {f: self._column(v[block]) for f, v in variances.items()}
-            values = self._jets(jets, block, fine, noise, rng) | self._coordinates(block)
+            read = cache(functools.partial(self._noisier, block, sigmas, rng))
+            values = self._jets(jets, block, fine, read) | self._coordinates(block)
+            variances = {
+                field: roughness(read(field, 0)) if sigma is None else sigma**2 * (1 + bool(rng))
+                for field, sigma in sigmas.items()
+            }
             for symbol, (a, b) in pairs.items():
-                gain = self._gain(a, b, block, fine) * (1 if rng is None else 2)
-                values[symbol] = noise[a.field] * gain
+                values[symbol] = variances[a.field] * self._gain(a, b, block, fine)
             shape = (len(self.indices[block]), *weights[0].shape)
             arrays = (np.broadcast_to(a, shape) for a in evaluate(values))
             for i in range(len(laws)):
@@ -120,41 +125,41 @@ class Frames:
                 result[2, i, block] = sum(map(_integral, fluxes, weights[1:]))
         return Integrals(*result)
 
-    def _jets(
+    def _noisier(
         self,
-        jets: Sequence[Jet],
         block: slice,
-        fine: bool,
-        noise: Mapping[str, np.ndarray],
+        sigmas: Mapping[str, float | None],
         rng: np.random.Generator | None,
+        field: str,
+        shift: int,
+    ) -> np.ndarray:
+        values, sigma = self.read(field, block, shift), sigmas[field]
+        if rng is None:
+            return values
+        noise = rng.standard_normal(values.shape)
+        if sigma is not None:
+            return values + sigma * noise
+        variance = uniform_filter(roughness(values), 5, axes=range(1, values.ndim))
+        return values + np.sqrt(np.abs(variance)) * noise
+
+    def _jets(
+        self, jets: Sequence[Jet], block: slice, fine: bool, read: Callable[[str, int], np.ndarray]
     ) -> dict[sp.Symbol, np.ndarray]:
-        @cache
-        def frames(field: str, shift: int) -> np.ndarray:
-            values = self.read(field, block, shift)
-            if rng is None:
-                return values
-            return values + np.sqrt(noise[field]) * rng.standard_normal(values.shape)
-
-        @cache
-        def derivative(jet: Jet) -> np.ndarray:
+        known: dict[Jet, np.ndarray] = {}
+        for wanted in jets:
+            jet = self.form.value(wanted.field).raised(self.time, wanted.orders[self.time])
+            if jet not in known:
+                stencil = self._stencil(self.time, jet.order, block, fine).T
+                shifts = enumerate(stencil, -(len(stencil) // 2))
+                known[jet] = reduce(
+                    np.add, (self._column(w) * read(jet.field, i) for i, w in shifts)
+                )
             for place, axis in enumerate(self.form.space_axes, 1):
-                if n := jet.orders[axis]:
-                    stencil = self._stencil(axis, n, block, fine)[0]
-                    return correlate1d(
-                        derivative(jet.raised(axis, -n)), stencil, place, mode="wrap"
-                    )
-            if not jet.order:
-                return frames(jet.field, 0)
-            stencils = enumerate(self._stencil(self.time, jet.order, block, fine).T)
-            half = self._half_width(self.time, jet.order, fine)
-            return reduce(
-                np.add, (self._column(w) * frames(jet.field, i - half) for i, w in stencils)
-            )
-
-        values = {jet.symbol: derivative(jet) for jet in jets}
-        derivative.cache_clear()  # It refers to itself, and would hold its arrays until collected.
-        frames.cache_clear()
-        return values
+                lower, jet = jet, jet.raised(axis, wanted.orders[axis])
+                if jet not in known:
+                    stencil = self._stencil(axis, jet.orders[axis], block, fine)[0]
+                    known[jet] = correlate1d(known[lower], stencil, place, mode="wrap")
+        return {jet.symbol: known[jet] for jet in jets}
 
     def _coordinates(self, block: slice) -> dict[sp.Symbol, np.ndarray]:
         axes = (self.time, *self.form.space_axes)
@@ -199,6 +204,16 @@ class Frames:
                 weights = weights * 2 * (np.arange(len(x)) % 2)
             factors.append(weights)
         return reduce(np.multiply.outer, factors, np.ones(()))
+
+
+def roughness(frames: np.ndarray) -> np.ndarray:
+    """A sample of the noise's variance at each point, from differences along the longest axis."""
+    axis = 1 + int(np.argmax(frames.shape[1:]))
+    squares = np.diff(frames, ROUGHNESS_ORDER, axis) ** 2 / math.comb(
+        2 * ROUGHNESS_ORDER, ROUGHNESS_ORDER
+    )
+    margins = [(ROUGHNESS_ORDER // 2 * (i == axis),) * 2 for i in range(frames.ndim)]
+    return np.pad(squares, margins, mode="reflect")
 
 
 def _integral(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numbers
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -16,10 +17,10 @@ from eqdisc.symbolic.form import Form, exact
 from eqdisc.symbolic.jets import jets_in
 from eqdisc.symbolic.lowering import Notation, real_symbol
 from eqdisc.symbolic.parser import parse_equations
-from eqdisc.symbolic.trees import from_tree, to_tree
+from eqdisc.symbolic.trees import from_tree, reading_stored, to_tree
 
-Declaration = str | sp.Basic | Sequence[str | sp.Basic]
-Name = str | sp.Expr
+Declaration: TypeAlias = str | sp.Basic | Sequence[str | sp.Basic]
+Name: TypeAlias = str | sp.Expr
 """A coordinate, field or coefficient: by name, or as the SymPy object."""
 
 
@@ -34,7 +35,9 @@ class Equation:
         fields: For text: names that are fields though they are never differentiated.
         complex: The fields that are complex. By default, all but the given ones if the equation
             holds `I` or `conj`, and otherwise none. With a complex field, each coefficient is
-            complex too, unless its symbol is declared real.
+            complex too, unless its symbol is real or it can only be meant as real: in a real
+            equation, inside a function or exponent, or as one half of `a + I*b`.
+        real: For text: coefficients that are real though a field is complex.
     """
 
     def __init__(
@@ -46,12 +49,15 @@ class Equation:
         coords: str | Sequence[Name] | None = None,
         fields: Iterable[Name] = (),
         complex: Iterable[Name] | None = None,
+        real: Iterable[Name] = (),
     ) -> None:
         given_names, time_name = names_of(given), "t" if time is None else name_of(time)
         self.expressions: tuple[sp.Expr, ...] = _expressions(
-            expr, names_of(coords or ()), time_name, (*names_of(fields), *given_names)
+            expr, names_of(coords), time_name, (*names_of(fields), *given_names), names_of(real)
         )
         """The equations as declared, each equal to zero."""
+        for expression in self.expressions:
+            limits.check_nesting(expression)
         self.fields: dict[str, sp.Expr] = _fields(self.expressions)
         """Each field by name, applied to its coordinates."""
         self.given = tuple(require(name, self.fields, "field") for name in given_names)
@@ -63,13 +69,9 @@ class Equation:
         self.coefficients: tuple[sp.Symbol, ...] = self._coefficients()
         """The symbols that are not coordinates, in the natural order of their names."""
         self.complex_fields = self._complex_fields(complex)
-        unreal = [c.name for c in self.coefficients if self.complex_fields and not c.is_real]
-        self.notation = Notation(
-            self.coordinates,
-            tuple(self.fields.values()),
-            self.coefficients,
-            frozenset([*self.complex_fields, *unreal]),
-        )
+        functions, names = tuple(self.fields.values()), frozenset(self.complex_fields)
+        notation = Notation(self.coordinates, functions, self.coefficients, names)
+        self.notation = notation.with_complex_coefficients(self.expressions)
         self.form: Form = self._lower()
         """The canonical form."""
 
@@ -77,7 +79,7 @@ class Equation:
         """The equation with numbers in place of some coefficients."""
         symbols = {symbol.name: symbol for symbol in self.coefficients}
         replaced = {symbols[k]: exact(v) for k, v in numbers_by_name(values, symbols).items()}
-        expressions = [expr.xreplace(replaced) for expr in self.expressions]
+        expressions = [limits.substituted(expr, replaced) for expr in self.expressions]
         left = {field.name for expr in expressions for field in expr.atoms(AppliedUndef)}
         return Equation(
             expressions,
@@ -99,8 +101,11 @@ class Equation:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Equation:
         """The equation that `to_dict` stored."""
-        expressions = [from_tree(tree) for tree in stored["expressions"]]
-        return Equation(expressions, **{key: stored[key] for key in ("time", "given", "complex")})
+        with reading_stored():
+            expressions = [from_tree(tree) for tree in stored["expressions"]]
+            return Equation(
+                expressions, **{key: stored[key] for key in ("time", "given", "complex")}
+            )
 
     def roles(self) -> dict[str, list[str]]:
         """The names in the equation, by the role that each plays."""
@@ -110,6 +115,8 @@ class Equation:
             "coordinates": [symbol.name for symbol in self.coordinates],
             "coefficients": [symbol.name for symbol in self.coefficients],
         }
+        named = [name for names in roles.values() for name in names]
+        roles["complex"] = [name for name in named if name in self.notation.complex_names]
         return {role: names for role, names in roles.items() if names}
 
     def __str__(self) -> str:
@@ -125,7 +132,7 @@ class Equation:
     def _coefficients(self) -> tuple[sp.Symbol, ...]:
         symbols = {s for expr in self.expressions for s in expr.free_symbols} | {*self.coordinates}
         names = [symbol.name for symbol in symbols] + list(self.fields)
-        if repeated := {name for name in names if names.count(name) > 1}:
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise EquationError(
                 f"Two different things are named {min(repeated)}. Create each symbol once, with "
                 "one set of assumptions, and give each field a name of its own."
@@ -170,9 +177,11 @@ def name_of(item: Name) -> str:
     return name.strip()
 
 
-def names_of(items: Name | Iterable[Name]) -> tuple[str, ...]:
+def names_of(items: Name | Iterable[Name] | None) -> tuple[str, ...]:
     """The names in a list, in comma-separated text, or of a single symbol or field."""
-    listed = items.split(",") if isinstance(items, str) else items
+    if items is None:
+        return ()
+    listed = items.replace(",", " ").split() if isinstance(items, str) else items
     return tuple(map(name_of, listed if isinstance(listed, Iterable) else [listed]))
 
 
@@ -184,12 +193,17 @@ def require(name: str, among: Iterable[str], role: str) -> str:
     return name
 
 
-def numbers_by_name(values: Mapping[Name, Any], coefficients: Iterable[str]) -> dict[str, Any]:
+def as_dict(values: Any, wanted: str) -> Mapping[Any, Any]:
+    """Pass a dict through. None is an empty one."""
+    if values is not None and not isinstance(values, Mapping):
+        raise EquationError(f"Give {wanted}, not {values!r}.")
+    return values or {}
+
+
+def numbers_by_name(values: Any, coefficients: Iterable[str]) -> dict[str, Any]:
     """Check a dict from coefficient to number, and key it by name."""
-    if not isinstance(values, Mapping):
-        raise EquationError(f"Give values as a dict from coefficient to number, not {values!r}.")
     checked = {}
-    for key, value in values.items():
+    for key, value in as_dict(values, "values as a dict from coefficient to number").items():
         name = require(name_of(key), coefficients, "coefficient")
         number = exact(value) if isinstance(value, numbers.Number | sp.Expr) else sp.nan
         if not (number.is_number and number.is_finite):
@@ -199,21 +213,39 @@ def numbers_by_name(values: Mapping[Name, Any], coefficients: Iterable[str]) -> 
 
 
 def as_list(declaration: Declaration) -> list[Any]:
-    """The equations of a declaration. Text may hold several, parted by semicolons."""
-    items = declaration if isinstance(declaration, list | tuple) else [declaration]
+    """The equations of a declaration. Text may hold several, parted by semicolons or lines."""
+    items = declaration if isinstance(declaration, list | tuple | sp.MatrixBase) else [declaration]
     if items and all(isinstance(item, str) for item in items):
-        return [part for item in items for part in item.strip("; \n").split(";")]
+        parts = [part for item in items for part in item.strip("; \r\n").split(";")]
+        return [line for part in parts for line in _lines(part)]
     return list(items)
 
 
+def _lines(text: str) -> list[str]:
+    """The lines of a text if each is a whole equation; else they are one, continued."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    return lines if lines and all("=" in line for line in lines) else [text]
+
+
 def _expressions(
-    declaration: Declaration, coords: Sequence[str], time: str, fields: Sequence[str]
+    declaration: Declaration,
+    coords: Sequence[str],
+    time: str,
+    fields: Sequence[str],
+    real: Sequence[str],
 ) -> tuple[sp.Expr, ...]:
     items = as_list(declaration)
     if bad := [name for name in coords if not name.isidentifier() or coords.count(name) > 1]:
         raise EquationError(f"Coordinates need distinct plain names, which {bad[0]!r} is not.")
     if items and all(isinstance(item, str) for item in items):
-        return parse_equations(items, coords, time, fields).expressions
+        parsed = parse_equations(items, coords, time, fields)
+        free = sorted(
+            {s.name for e in parsed.expressions for s in e.free_symbols} - {*parsed.coordinates}
+        )
+        reals = {sp.Symbol(require(name, free, "coefficient")): real_symbol(name) for name in real}
+        return tuple(expr.xreplace(reals) for expr in parsed.expressions)
+    if real:
+        raise EquationError("real= goes with text. In SymPy, use sp.Symbol('a', real=True).")
     expressions = tuple(e.lhs - e.rhs if isinstance(e, sp.Equality) else e for e in items)
     if not expressions or not all(isinstance(expr, sp.Expr) for expr in expressions):
         raise EquationError(

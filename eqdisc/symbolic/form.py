@@ -9,6 +9,7 @@ from functools import cached_property
 
 import sympy as sp
 
+from eqdisc.symbolic import limits
 from eqdisc.symbolic.jets import Jet, jets_in, partial, total_derivative
 
 
@@ -65,14 +66,18 @@ class Form:
         A factor holds only coefficients, and the factor 1 gathers the known terms. A term holds a
         coefficient only where the two cannot be parted, as in `sin(k*u)`: see `separable`.
         """
-        variables = [*self.coordinates, *(jet.symbol for jet in self.jets)]
+        variables = {*self.coordinates, *(jet.symbol for jet in self.jets)}
+        unknown = set(self.coefficients)
         split = []
         for residual in self.residuals:
             groups: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
             for monomial in sp.Add.make_args(residual):
-                constant, term = monomial.as_independent(*variables, as_Add=False)
-                number, factor = constant.as_independent(*self.coefficients, as_Add=False)
-                groups[factor] += number * term
+                factor, term = sp.sift(
+                    sp.Mul.make_args(monomial),
+                    lambda f: bool(f.free_symbols & unknown and not f.free_symbols & variables),
+                    binary=True,
+                )
+                groups[sp.Mul(*factor)] += sp.Mul(*term)
             split.append(dict(groups))
         return tuple(split)
 
@@ -80,17 +85,26 @@ class Form:
     def separable(self) -> bool:
         """Whether no term holds a coefficient."""
         terms = (term for split in self.terms for term in split.values())
-        return not any(term.has(*self.coefficients) for term in terms)
+        return not {s for term in terms for s in term.free_symbols} & set(self.coefficients)
 
     @cached_property
     def known(self) -> tuple[sp.Expr, ...]:
         """The part of each residual that holds no coefficient."""
-        return tuple(r.as_independent(*self.coefficients, as_Add=True)[0] for r in self.residuals)
+        unknown = set(self.coefficients)
+        sums = map(sp.Add.make_args, self.residuals)
+        return tuple(sp.Add(*(m for m in terms if not m.free_symbols & unknown)) for terms in sums)
 
     @cached_property
     def sensitivities(self) -> tuple[tuple[sp.Expr, ...], ...]:
         """The derivative of each residual (outer) by each coefficient (inner)."""
-        return tuple(tuple(partial(r, c) for c in self.coefficients) for r in self.residuals)
+        rows = []
+        for residual in self.residuals:
+            holding = defaultdict(list)
+            for monomial in sp.Add.make_args(residual):
+                for symbol in monomial.free_symbols:
+                    holding[symbol].append(monomial)
+            rows.append(tuple(partial(sp.Add(*holding[c]), c) for c in self.coefficients))
+        return tuple(rows)
 
     def substitute(self, values: Mapping[sp.Symbol, float | sp.Expr]) -> Form:
         """The form with some coefficients replaced by numbers."""
@@ -105,6 +119,8 @@ class Form:
 def exact(value: complex | sp.Expr) -> sp.Expr:
     """Replace each float by the fraction that its shortest decimal spelling means."""
     expr = sp.S.One * value
+    for number in expr.atoms(sp.Float):
+        limits.check_size(number)
     return expr.xreplace({f: sp.Rational(repr(float(f))) for f in expr.atoms(sp.Float)})
 
 

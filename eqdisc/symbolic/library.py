@@ -10,20 +10,21 @@ from typing import Any
 import sympy as sp
 
 from eqdisc.errors import EquationError
-from eqdisc.symbolic import printing
+from eqdisc.symbolic import limits, printing
 from eqdisc.symbolic.equation import (
     Declaration,
     Equation,
     Name,
+    as_dict,
     as_list,
     name_of,
     names_of,
     numbers_by_name,
     require,
 )
-from eqdisc.symbolic.lowering import real_symbol
+from eqdisc.symbolic.lowering import check_computable, real_symbol
 from eqdisc.symbolic.parser import parse_equations
-from eqdisc.symbolic.trees import from_tree, to_tree
+from eqdisc.symbolic.trees import from_tree, reading_stored, to_tree
 
 Values = Mapping[Name, Any]
 
@@ -39,7 +40,7 @@ class Library(Equation):
         bounds: (low, high) by coefficient; None leaves a side open.
         start: Starting values by coefficient.
         known_term: False allows an equation with no known term, to analyse but never to fit.
-        **options: `time`, `given`, `coords`, `fields` and `complex`, as for `Equation`.
+        **options: `time`, `given`, `coords`, `fields`, `complex` and `real`, as for `Equation`.
     """
 
     def __init__(
@@ -54,13 +55,15 @@ class Library(Equation):
         **options: Any,
     ) -> None:
         super().__init__(expr, **options)
-        self._declaration, self._options = expr, options | {"known_term": known_term}
+        self._declaration = expr
+        self._options: dict[str, Any] = options | {"known_term": known_term}
         names = [symbol.name for symbol in self.coefficients]
-        self.fixed: dict[str, sp.Expr] = numbers_by_name(fixed or {}, names)
-        self.start: dict[str, sp.Expr] = numbers_by_name(start or {}, names)
-        self.bounds: dict[str, tuple[float, float]] = _bounds(bounds or {}, names)
+        self.fixed: dict[str, sp.Expr] = numbers_by_name(fixed, names)
+        self.start: dict[str, sp.Expr] = numbers_by_name(start, names)
+        self.bounds: dict[str, tuple[float, float]] = _bounds(bounds, names)
         self.models: dict[str, dict[str, sp.Expr]] = {
-            str(name): numbers_by_name(values, names) for name, values in (models or {}).items()
+            str(name): numbers_by_name(values, names)
+            for name, values in as_dict(models, "models as a dict from name to values").items()
         }
         self._check_values()
         self._check_coefficients_matter()
@@ -75,7 +78,9 @@ class Library(Equation):
 
     def model_values(self, name: str) -> dict[Name, Any]:
         """The coefficients that a named model sets, with the fixed ones."""
-        return {**self.models[require(name, self.models, "model")], **self.fixed}
+        alike = [known for known in self.models if known.lower() == str(name).lower()]
+        chosen = require(alike[0] if len(alike) == 1 else name, self.models, "model")
+        return {**self.models[chosen], **self.fixed}
 
     def subs(self, values: Mapping[Name, complex]) -> Equation:
         """The member of the family that has these values, and the fixed ones."""
@@ -90,7 +95,7 @@ class Library(Equation):
 
     def replace(self, **changes: Any) -> Library:
         """The same declaration with other options."""
-        own = {
+        own: dict[str, Any] = {
             "models": self.models,
             "fixed": self.fixed,
             "bounds": self.bounds,
@@ -120,8 +125,8 @@ class Library(Equation):
     def term(self, coefficient: str) -> str:
         """What a coefficient multiplies (the derivative by it), as text: a part an equation."""
         symbol = next(c for c in self.coefficients if c.name == coefficient)
-        column = (expr.diff(symbol) for expr in self.expressions)
         if self.complex_fields:
+            column = (expr.diff(symbol) for expr in self.expressions)
             return "; ".join(printing.declared_text(e.doit(), self.form) for e in column if e != 0)
         index = self.coefficients.index(symbol)
         column = (row[index] for row in self.form.sensitivities)
@@ -135,6 +140,8 @@ class Library(Equation):
                     f"Every term of {printing.grouped_text(residual, self.form)} = 0 has an "
                     "unknown coefficient, so all zeros would fit any data. Remove one coefficient, "
                     "or fix it at a value that is not zero."
+                    + " The imaginary unit is I."
+                    * ("i" in self.form.coefficient_names)
                 )
 
     def to_dict(self) -> dict[str, Any]:
@@ -159,27 +166,42 @@ class Library(Equation):
         def values(trees: Mapping[str, Any]) -> dict[Name, Any]:
             return {name: from_tree(tree) for name, tree in trees.items()}
 
-        return Library(
-            [from_tree(tree) for tree in stored["expressions"]],
-            models={name: values(trees) for name, trees in stored["models"].items()},
-            fixed=values(stored["fixed"]),
-            start=values(stored["start"]),
-            **{key: stored[key] for key in ("bounds", "time", "given", "complex")},
-        )
+        with reading_stored():
+            return Library(
+                [from_tree(tree) for tree in stored["expressions"]],
+                models={name: values(trees) for name, trees in stored["models"].items()},
+                fixed=values(stored["fixed"]),
+                start=values(stored["start"]),
+                **{key: stored[key] for key in ("bounds", "time", "given", "complex")},
+            )
 
     def _check_values(self) -> None:
         for values in (self.fixed, self.start, *self.models.values()):
             for name, value in values.items():
                 if not value.is_real and name not in self.notation.complex_names:
                     raise EquationError(f"{name} is real, so it cannot have the value {value}.")
+        members = {f"model {name}": self.model_values(name) for name in self.models}
+        for label, member in ({"fixed values": self.fixed} | members).items():
+            self._check_member(label, self.canonical_values(member))
         for name, (low, high) in self.bounds.items():
             if name in self.notation.complex_names:
-                raise EquationError(f"{name} is complex, so it has no bounds. Declare it real.")
+                raise EquationError(
+                    f"{name} is complex, so it has no bounds. Make it real (real= in text)."
+                )
             for value in (self.start.get(name), self.fixed.get(name)):
                 if value is not None and not low <= value <= high:
                     raise EquationError(
                         f"{name} = {float(value):g} lies outside its bounds ({low:g}, {high:g})."
                     )
+
+    def _check_member(self, label: str, values: Mapping[sp.Symbol, sp.Expr]) -> None:
+        try:
+            for residual in self.form.residuals if values else ():
+                member = limits.substituted(residual, values)
+                limits.check_expansion(member)
+                check_computable(member)
+        except EquationError as error:
+            raise EquationError(f"With the {label}: {error}") from None
 
     def _check_coefficients_matter(self) -> None:
         used = {symbol.name for r in self.form.residuals for symbol in r.free_symbols}
@@ -191,12 +213,16 @@ class Library(Equation):
                 )
 
 
-def _bounds(bounds: Values, names: Iterable[str]) -> dict[str, tuple[float, float]]:
+def _is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) or bool(getattr(value, "is_comparable", False))
+
+
+def _bounds(bounds: Values | None, names: Iterable[str]) -> dict[str, tuple[float, float]]:
     checked = {}
-    for key, pair in bounds.items():
+    for key, pair in as_dict(bounds, "bounds as a dict from coefficient to (low, high)").items():
         name = require(name_of(key), names, "coefficient")
-        sides = pair if isinstance(pair, list | tuple) and len(pair) == 2 else ("", "")
-        if all(side is None or isinstance(side, numbers.Real | sp.Number) for side in sides):
+        sides = list(pair) if isinstance(pair, Iterable) else []
+        if len(sides) == 2 and all(side is None or _is_real(side) for side in sides):
             low = -math.inf if sides[0] is None else float(sides[0])
             high = math.inf if sides[1] is None else float(sides[1])
             if low < high:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -12,7 +13,7 @@ from eqdisc.errors import EquationError
 from eqdisc.symbolic import limits
 from eqdisc.symbolic.evaluate import FUNCTIONS
 from eqdisc.symbolic.form import exact, multiply_out, parts
-from eqdisc.symbolic.jets import Jet, jet_of, jets_in, total_derivative
+from eqdisc.symbolic.jets import Jet, jet_of, jets_in, partial, total_derivative
 
 REWRITES = {
     sp.sech: lambda a: 1 / sp.cosh(a),
@@ -22,8 +23,8 @@ REWRITES = {
     sp.csc: lambda a: 1 / sp.sin(a),
     sp.cot: lambda a: 1 / sp.tan(a),
     sp.Heaviside: lambda a, *_: (1 + sp.sign(a)) / 2,
-    sp.Max: lambda a, *b: (a + sp.Max(*b) + sp.Abs(a - sp.Max(*b))) / 2,
-    sp.Min: lambda a, *b: (a + sp.Min(*b) - sp.Abs(a - sp.Min(*b))) / 2,
+    sp.Max: lambda *args: reduce(lambda a, b: (a + b + sp.Abs(a - b)) / 2, args),
+    sp.Min: lambda *args: reduce(lambda a, b: (a + b - sp.Abs(a - b)) / 2, args),
 }
 """Functions that are accepted, and spelled with others in the canonical form."""
 
@@ -43,19 +44,48 @@ class Notation:
     def real_coordinates(self) -> tuple[sp.Symbol, ...]:
         return tuple(real_symbol(symbol.name) for symbol in self.coordinates)
 
+    @cached_property
+    def _derivatives(self) -> dict[sp.Expr, sp.Expr]:
+        """Those already lowered. Nested Laplacians hold the same one many times."""
+        return {}
+
     def real_names(self, name: str) -> tuple[str, ...]:
         """The canonical names that stand for one field or coefficient."""
         return parts(name) if name in self.complex_names else (name,)
 
+    def with_complex_coefficients(self, expressions: Sequence[sp.Expr]) -> Notation:
+        """The notation in which the coefficients of complex terms are complex too."""
+        if not self.complex_names:
+            return self
+        real: set[sp.Symbol] = set()
+        for expr in expressions:
+            inside = [f for f in expr.atoms(sp.Function) if f.func in {*FUNCTIONS, *REWRITES}]
+            inside += [power.exp for power in expr.atoms(sp.Pow)]
+            real.update(*(e.free_symbols for e in (inside if self.is_complex(expr) else [expr])))
+        lowered = [multiply_out(self._whole(expr)) for expr in expressions]
+        columns = {
+            c: tuple(partial(e, real_symbol(c.name)) for e in lowered)
+            for c in self.coefficients
+            if not (c.is_real or c in real)
+        }
+        turned = {
+            tuple(multiply_out(i * e) for e in c) for c in columns.values() for i in (sp.I, -sp.I)
+        }
+        names = {c.name for c, column in columns.items() if column not in turned}
+        return replace(self, complex_names=self.complex_names | names)
+
     def lower(self, expr: sp.Expr) -> tuple[sp.Expr, ...]:
         """An expression over jets: one, or its real and imaginary parts if it is complex."""
-        lowered = self._lower(exact(expr))
-        limits.check_expansion(lowered)
+        lowered = self._whole(expr)
         split = _split(lowered) if lowered.has(sp.I) else (lowered,)
         pieces = tuple(multiply_out(piece) for piece in split)
         for piece in pieces:
-            _check_computable(piece)
+            check_computable(piece)
         return pieces
+
+    def is_complex(self, expr: sp.Expr) -> bool:
+        """Whether an expression has an imaginary part."""
+        return (bool(self.complex_names) or expr.has(sp.I)) and _split(self._whole(expr))[1] != 0
 
     def lift(self, expr: sp.Expr) -> sp.Expr:
         """A canonical expression in the user's own functions and symbols."""
@@ -69,6 +99,16 @@ class Notation:
             originals[jet.symbol] = sp.Derivative(field, *counts) if counts else field
         return expr.xreplace(originals)
 
+    def _whole(self, expr: sp.Expr) -> sp.Expr:
+        """An expression over real jets and I."""
+        # SymPy differentiates abs(z) to a multiple of sign(z)/z, which must cancel before z splits.
+        unsigned = exact(expr).replace(
+            sp.sign, lambda z: z / sp.Abs(z) if self.is_complex(z) else sp.sign(z)
+        )
+        lowered = self._lower(unsigned)
+        limits.check_expansion(lowered)
+        return lowered
+
     def _parts(self, item: sp.Expr) -> dict[str, sp.Expr]:
         if item.name not in self.complex_names:
             return {item.name: item}
@@ -81,7 +121,9 @@ class Notation:
             origin = (0,) * len(self.coordinates)
             return _combine([Jet(name, origin).symbol for name in self.real_names(expr.name)])
         if isinstance(expr, sp.Derivative):
-            return self._differentiate(expr)
+            if expr not in self._derivatives:
+                self._derivatives[expr] = self._differentiate(expr)
+            return self._derivatives[expr]
         if expr.is_Atom:
             return expr
         if not (expr.is_Add or expr.is_Mul or expr.is_Pow or expr.func in _ACCEPTED):
@@ -102,7 +144,12 @@ class Notation:
             for _ in range(count):
                 limits.check_expansion(expr)
                 axis = self.coordinates.index(variable)
-                expr = total_derivative(multiply_out(expr), axis, self.real_coordinates)
+                expr = multiply_out(expr)
+                terms = len(sp.Add.make_args(expr))
+                limits.refuse_past(
+                    terms, limits.MAX_DIFFERENTIATED, "the number of terms under a derivative"
+                )
+                expr = total_derivative(expr, axis, self.real_coordinates)
         vanishing = [jet.symbol for jet in jets_in(expr) if self._vanishes(jet)]
         return expr.xreplace(dict.fromkeys(vanishing, sp.S.Zero))
 
@@ -146,11 +193,19 @@ def _split(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     opaque = [a for a in expr.atoms(sp.Pow, sp.Function) if not a.has(sp.I)]
     stand_ins = {a: sp.Dummy(real=True) for a in opaque}
     back = {dummy: a for a, dummy in stand_ins.items()}
-    real, imag = multiply_out(expr.xreplace(stand_ins)).as_real_imag()
+    bare = expr.xreplace(stand_ins)
+    limits.check_nesting(bare, limits.MAX_NESTED_COMPLEX_FUNCTIONS)
+    real, imag = multiply_out(bare).as_real_imag()
+    if real.has(sp.re, sp.im, sp.arg) or imag.has(sp.re, sp.im, sp.arg):
+        raise EquationError(
+            "A function or power of a complex quantity cannot be split into real and imaginary "
+            "parts here. Apply it to abs(u), re(u) or im(u), or write the real system."
+        )
     return real.xreplace(back), imag.xreplace(back)
 
 
-def _check_computable(expr: sp.Expr) -> None:
+def check_computable(expr: sp.Expr) -> None:
+    """Refuse a canonical expression that arrays of real numbers cannot evaluate."""
     if expr.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
         raise EquationError("The equation holds an infinite or undefined number, such as 1/0.")
     for node in sp.preorder_traversal(expr):

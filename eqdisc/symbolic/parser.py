@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import keyword
-import math
 import re
 import unicodedata
 import warnings
@@ -66,6 +66,7 @@ def parse_equations(
     known |= _operands_of_derivatives(trees, known, possible)
     if clash := known & {*possible, *CONSTANTS}:
         raise EquationError(f"{min(clash)} is a coordinate or constant, so it cannot be a field.")
+    _refuse_mistyped({base for base, axes in names if not axes} - known, known, possible)
     builder = _Builder(used, time, frozenset(known))
     return Parsed(tuple(builder.build(tree) for tree in trees), used)
 
@@ -85,11 +86,29 @@ def _syntax_tree(text: str) -> ast.expr:
             f"Cannot read {stray[0]!r} in {_short(source)}. Use names, numbers, + - * / ^ = and "
             "round brackets, and write derivatives as u_x or u_xxt."
         )
+    if ratio := re.search(r"\bd\w+ ?/ ?d[txyz]\b", source):
+        raise EquationError(f"Write derivatives as u_t or u_xx, not as {ratio[0]}.")
+    if re.search(r"(?<!\w)(\d{300}|[\d.]+[eE][-+]?0*([3-9]\d\d|[1-9]\d{3}))", source):
+        raise EquationError("The equation holds a number beyond 1e±300. Choose other units.")
     sides = re.split("==?", source)
     if len(sides) > 2:
         raise EquationError(f"{_short(source)} has several '='. Give each equation separately.")
     left, *right = (_parse_side(side.strip(), source) for side in sides)
-    return ast.BinOp(left, ast.Sub(), right[0]) if right else left
+    tree = ast.BinOp(left, ast.Sub(), right[0]) if right else left
+    _check_calls(tree)
+    return tree
+
+
+def _check_calls(tree: ast.AST) -> None:
+    """Refuse deep calls before SymPy sees them: each lap or J multiplies the size."""
+    pending = [(tree, 0, 0)]
+    while pending:
+        node, calls, functions = pending.pop()
+        if isinstance(node, ast.Call):
+            calls, functions = calls + 1, functions + (_name(node.func) in FUNCTIONS)
+            limits.refuse_past(calls, limits.MAX_NESTED_CALLS, "the depth of calls within calls")
+            limits.check_functions(functions)
+        pending += [(child, calls, functions) for child in ast.iter_child_nodes(node)]
 
 
 def _parse_side(side: str, source: str) -> ast.expr:
@@ -98,7 +117,9 @@ def _parse_side(side: str, source: str) -> ast.expr:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code.replace("^", "**"), mode="eval").body
     except (RecursionError, MemoryError):
-        raise EquationError("The equation is too large: it is nested too deeply.") from None
+        raise EquationError(
+            "The equation is too large: it is nested too deeply, or one sum is too long."
+        ) from None
     except SyntaxError as error:
         if not side:
             hint = "an expression is missing"
@@ -154,6 +175,21 @@ def _spellings(suffix: str, coordinates: Sequence[str]) -> list[tuple[str, ...]]
     return ways.get(len(suffix), [])
 
 
+def _refuse_mistyped(names: set[str], fields: set[str], coordinates: Sequence[str]) -> None:
+    """Refuse a name such as uxx, u_XX or u_rr, which would silently become a coefficient."""
+    letters = list({axis.lower() for axis in (*coordinates, *DEFAULT_COORDINATES)})
+    for name, field in itertools.product(sorted(names - set(coordinates)), sorted(fields)):
+        suffix = name.removeprefix(field)
+        repeated = re.fullmatch(r"_([^\W\d]{1,8}?)\1+", suffix)
+        spelled = suffix.strip("_") and _spellings(suffix.lstrip("_").lower(), letters)
+        if suffix != name and (repeated or spelled):
+            raise EquationError(
+                f"{name} looks like a derivative of {field}, but is not one. Write {field}_ and "
+                f"then coordinates from {', '.join(coordinates)}; --coords (coords= in Python) "
+                "declares others. If it is a coefficient, rename it."
+            )
+
+
 def _operands_of_derivatives(
     trees: Sequence[ast.expr], fields: set[str], coordinates: Sequence[str]
 ) -> set[str]:
@@ -198,7 +234,9 @@ class _Builder:
                 factors = self._chain(node, ast.Mult, ast.Div, depth)
                 return sp.Mul(*(factor**sign for factor, sign in factors))
             case ast.BinOp(op=ast.Pow()):
-                return _power(self.build(node.left, depth + 1), self.build(node.right, depth + 1))
+                return limits.power(
+                    self.build(node.left, depth + 1), self.build(node.right, depth + 1)
+                )
             case ast.Call(func=ast.Name(), keywords=[]):
                 return self._call(_name(node.func), [self.build(a, depth + 1) for a in node.args])
         raise EquationError(
@@ -227,7 +265,7 @@ class _Builder:
         space = [sp.Symbol(axis) for axis in self.coordinates if axis != self.time]
         if name in FUNCTIONS and len(args) == 1:
             if args[0].is_number:
-                _check_size(args[0])
+                limits.check_size(args[0])
             return FUNCTIONS[name](args[0])
         if name == "lap" and len(args) == 1 and space:
             return sp.Add(*(sp.Derivative(args[0], (x, 2)) for x in space))
@@ -268,21 +306,3 @@ def _number(number: float) -> sp.Expr:
     if number >= 1e300:
         raise EquationError("The equation holds a number beyond 1e300. Choose other units.")
     return sp.Rational(repr(number))
-
-
-def _check_size(number: sp.Expr) -> None:
-    size = abs(number.evalf())
-    if not (size.is_finite and size < 1e300):
-        raise EquationError("The equation holds a number that is undefined or beyond 1e300.")
-
-
-def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    """A power, refused before SymPy would compute a number with too many digits."""
-    if exponent.is_number:
-        _check_size(exponent)
-    digits = max((math.log10(max(abs(r.p), r.q)) for r in base.atoms(sp.Rational)), default=0)
-    largest = max((min(abs(r), 10**9) for r in exponent.atoms(sp.Rational)), default=0)
-    limits.refuse_past(digits * largest, limits.MAX_DIGITS, "the number of digits in a power")
-    if not base.is_number:
-        limits.refuse_past(largest, limits.MAX_EXPONENT, "an exponent")
-    return base**exponent

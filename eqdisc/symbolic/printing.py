@@ -47,8 +47,10 @@ def grouped_text(expr: sp.Expr, form: Form) -> str:
     groups = {factor: _gathered(term, form) for factor, term in split.items()}
     rate = printer.rate([term for group in groups.values() for term in sp.Add.make_args(group)])
 
+    places = {symbol: i for i, symbol in enumerate(form.coefficients)}
+
     def rank(factor: sp.Expr) -> tuple:
-        held = [i for i, c in enumerate(form.coefficients) if factor.has(c)]
+        held = sorted(places.get(symbol, len(places)) for symbol in factor.free_symbols)
         return rate not in sp.Add.make_args(groups[factor]), held, str(factor)
 
     return _joined([printer.group(f, groups[f]) for f in sorted(groups, key=rank)], rate)
@@ -167,7 +169,15 @@ class _Printer(StrPrinter):
         axes = [[-n for n in jet.orders] for jet in jets]
         fields = [jet.field.replace("im(", "re(~") for jet in jets]
         degree = sum(n for _, n in _powers(expr))
-        return highest, derivatives, degree, axes, fields, str(expr.as_coeff_Mul()[1])
+        return (
+            highest,
+            derivatives,
+            degree,
+            axes,
+            fields,
+            expr.has(sp.I),
+            str(expr.as_coeff_Mul()[1]),
+        )
 
     def _product(self, expr: sp.Expr, last: str = "") -> str:
         number, factors = expr.as_coeff_mul(rational=False)

@@ -1,15 +1,18 @@
 """Expressions as JSON trees of whitelisted nodes, which load without running anything."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from eqdisc.errors import EquationError
+from eqdisc.symbolic import limits
 from eqdisc.symbolic.evaluate import FUNCTIONS
 from eqdisc.symbolic.lowering import REWRITES
 
-_CONSTANTS = {"I": sp.I, "pi": sp.pi, "E": sp.E}
+_CONSTANTS = {str(c): c for c in (sp.I, sp.pi, sp.E, sp.EulerGamma, sp.GoldenRatio, sp.Catalan)}
 _NODES = {
     node.__name__: node
     for node in (
@@ -18,6 +21,17 @@ _NODES = {
         *REWRITES,
     )
 }
+
+
+@contextmanager
+def reading_stored() -> Iterator[None]:
+    """Report a stored equation with parts missing, or of the wrong kind, as bad input."""
+    try:
+        yield
+    except EquationError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise EquationError(f"The stored equation is damaged ({error!r}).") from None
 
 
 def to_tree(expr: sp.Basic) -> list[Any]:
@@ -54,6 +68,8 @@ def from_tree(tree: Any) -> sp.Basic:
             return sp.Function(name)(*map(from_tree, args))
         case ["RealField", str(name), *args]:
             return sp.Function(name, real=True)(*map(from_tree, args))
+        case ["Pow", base, exponent]:
+            return limits.power(from_tree(base), from_tree(exponent))
         case [str(name), *args] if name in _NODES:
             return _NODES[name](*map(from_tree, args))
     raise EquationError("The stored expression is damaged: it holds a node that is not known.")

@@ -10,6 +10,7 @@ from eqdisc.errors import SolverError
 from eqdisc.symbolic.conservation.algebra import Algebra, Monomial, Number, Poly, add_into, dot
 from eqdisc.symbolic.conservation.linear import Column, relations
 from eqdisc.symbolic.conservation.multipliers import Multiplier, Search, find_multipliers
+from eqdisc.symbolic.conservation.nonlocal_laws import hamiltonian, unidirectional_momentum
 from eqdisc.symbolic.conservation.variational import divergence, euler, integrate, shape, vanishes
 
 
@@ -44,9 +45,9 @@ def find_currents(algebra: Algebra, search: Search) -> tuple[list[Current], int]
     multipliers = find_multipliers(algebra, search)
     currents = [law for found in multipliers if (law := _from_multiplier(algebra, *found))]
     unresolved = len(multipliers) - len(currents)
-    if energy := hamiltonian(algebra):
+    if density := hamiltonian(algebra) or unidirectional_momentum(algebra):
         # It goes before the laws that hold coordinates, but yields to a local one that equals it.
-        currents = independent(algebra, [*currents, Current(energy)])
+        currents = independent(algebra, [*currents, Current(density)])
         currents.sort(key=lambda law: law.multiplier is not None and _is_explicit(algebra, law))
     simplified: list[Current] = []
     for law in independent(algebra, currents):
@@ -68,37 +69,6 @@ def independent(
 
     repeated = relations(algebra, [signature(law) for law in (*known, *currents)])
     return [law for j, law in enumerate(currents, len(known)) if j not in repeated]
-
-
-def hamiltonian(algebra: Algebra) -> Poly | None:
-    """H, if the equation is M u_t = d/dx (dH/du) with M symmetric and of constant coefficients.
-
-    Then d<H>/dt = <dH/du, M^-1 d/dx dH/du> = 0, because M^-1 d/dx is skew.
-    """
-    form, time = algebra.form, algebra.form.time_axis
-    if time is None or len(algebra.residuals) != 1 or len(form.unknown_fields) != 1:
-        return None
-    residual = algebra.residuals[0]
-    rest = {m: n for m, n in residual.items() if not any(j.orders[time] for j in algebra.jets([m]))}
-    if rest == residual or not all(_is_inertia(algebra, m) for m in residual.keys() - rest):
-        return None
-    rate = ((algebra.index(form.value(form.unknown_fields[0]).raised(time)), 1),)
-    for axis in form.space_axes:
-        if gradient := integrate(algebra, rest, [axis]):
-            power = add_into({}, gradient[axis], -1, rate)
-            if current := integrate(algebra, power, [*form.space_axes, time]):
-                return current[time]
-    return None
-
-
-def _is_inertia(algebra: Algebra, monomial: Monomial) -> bool:
-    """Whether a term is a constant times an even space derivative of u_t."""
-    made_of = shape(algebra, monomial)
-    if (made_of.degree, made_of.time_derivatives) != (1, 1):
-        return False
-    jet, varying = made_of.jets[0], algebra.split(monomial)[1]
-    even = all(jet.orders[axis] % 2 == 0 for axis in algebra.form.space_axes)
-    return even and len(varying) == 1 and jet.field not in algebra.form.given
 
 
 def _is_explicit(algebra: Algebra, law: Current) -> bool:

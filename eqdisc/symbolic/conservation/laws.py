@@ -59,11 +59,11 @@ class Law:
     def to_dict(self) -> dict[str, Any]:
         """The law as JSON values, with each expression as text."""
         form, fluxes, multipliers = self.form, self.jet_fluxes, self.jet_multipliers
+        by_name = {form.axis_names[i]: grouped_text(f, form) for i, f in (fluxes or {}).items()}
         return {
             "name": self.name,
             "density": grouped_text(self.jet_density, form),
-            "fluxes": fluxes
-            and {form.axis_names[i]: grouped_text(f, form) for i, f in fluxes.items()},
+            "fluxes": None if fluxes is None else by_name,
             "multipliers": multipliers and [grouped_text(m, form) for m in multipliers],
             "at_each": list(self.at_each),
         }

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from eqdisc.errors import InputError
 from eqdisc.symbolic import limits
 from eqdisc.symbolic.conservation.algebra import Algebra, Monomial, Poly, add_into, dot, times
-from eqdisc.symbolic.conservation.linear import relations
+from eqdisc.symbolic.conservation.linear import Column, relations
 from eqdisc.symbolic.conservation.variational import antiderivatives, euler, shape, vanishes
 from eqdisc.symbolic.jets import Jet
 
@@ -90,7 +90,8 @@ def find_multipliers(algebra: Algebra, search: Search) -> list[tuple[Multiplier,
     ansatz = _ansatz(algebra, search, prefactors)
     trials = [(term, i) for term in ansatz for i in range(len(residuals))]
     columns = [euler(algebra, add_into({}, residuals[i], 1, m), algebra.axes) for m, i in trials]
-    found, spanned, places = [], [], []
+    found, places = [], []
+    spanned: list[Column] = []
     for weights in relations(algebra, columns).values():
         multiplier: Multiplier = [{} for _ in residuals]
         for j, weight in weights.items():
@@ -211,4 +212,11 @@ def _size(algebra: Algebra, search: Search) -> int:
         ):
             counts[degree + 1][order] += counts[degree][order - jet.order]
     weights = math.comb(len(algebra.axes) + search.coordinate_degree, search.coordinate_degree)
-    return sum(map(sum, counts)) * weights * sum(map(len, algebra.residuals))
+    terms = [monomial for residual in algebra.residuals for monomial in residual]
+    return sum(map(sum, counts)) * weights * sum(_cost(algebra, monomial) for monomial in terms)
+
+
+def _cost(algebra: Algebra, monomial: Monomial) -> int:
+    """A term counts as many if it holds a sum: each derivative raises the sum's power."""
+    sums = (algebra.generators[g].relation for g, _ in algebra.split(monomial)[1])
+    return math.prod(len(relation[1]) ** 2 for relation in sums if relation and relation[0] == 1)

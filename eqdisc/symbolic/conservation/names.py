@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from eqdisc.symbolic.conservation.algebra import Algebra, times
-from eqdisc.symbolic.conservation.currents import Current, hamiltonian, independent
+from eqdisc.symbolic.conservation.currents import Current, independent
+from eqdisc.symbolic.conservation.nonlocal_laws import hamiltonian
 from eqdisc.symbolic.conservation.variational import Shape, shape
 from eqdisc.symbolic.printing import jet_text
 
@@ -59,6 +60,8 @@ def _basic(algebra: Algebra, law: Current, is_hamiltonian: bool) -> str:
     linear = len(terms) == terms[0].degree == 1 and not (terms[0].functions or terms[0].coordinates)
     if linear or (plain and degrees == {0}):
         return "mass" if scalar else f"total {jet_text(terms[0].jets[0], form)}" if linear else ""
+    if law.multiplier is None:
+        return "" if is_hamiltonian else "momentum"
     if scalar:
         return _quadratic(algebra, factors, is_hamiltonian) if plain and degrees == {1} else ""
     if plain and degrees == {1} and len(orders := {s.jets[0].orders for s in factors}) == 1:

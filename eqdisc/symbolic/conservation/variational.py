@@ -156,10 +156,14 @@ def _antiderivative(algebra: Algebra, monomial: Monomial, variable: int, hard: b
 
 @lru_cache(maxsize=1024)
 def _closed_form(integrand: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
+    # Positive stand-ins spare SymPy the case in which a coefficient is zero.
+    general = {
+        s: sp.Dummy(positive=True) for s in sorted(integrand.free_symbols - {variable}, key=str)
+    }
+    plain = sp.powsimp(integrand).xreplace(general)
     # The two methods left out can run for minutes.
-    integral = sp.integrate(
-        sp.powsimp(integrand), variable, conds="none", meijerg=False, heurisch=False
-    )
+    integral = sp.integrate(plain, variable, conds="none", meijerg=False, heurisch=False)
+    integral = integral.xreplace({dummy: symbol for symbol, dummy in general.items()})
     if integral.has(sp.Integral, sp.RootSum, sp.I):
         return None
     return integral if all(f.func in FUNCTIONS for f in integral.atoms(sp.Function)) else None

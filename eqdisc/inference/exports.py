@@ -57,6 +57,7 @@ def latex(library: Library, stage: Stage) -> str:
     lines = []
     for line in equation_lines(library, stage):
         line = re.sub(r"\*\*(\([^()]*\)|[\w.]+)", r"^{\1}", line)
+        line = re.sub(r"\babs\(([^()]*)\)", r"|\1|", line)
         line = re.sub(_TOKEN, token, line)
         lines.append(re.sub(r"(?<=\\nabla\^2 )\(([^()]*)\)", r"\1", line).replace("*", r"\,"))
     if len(lines) == 1:

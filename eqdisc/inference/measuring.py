@@ -104,5 +104,5 @@ class Prober:
 
     def _vanishes(self, condition: Condition) -> bool:
         """Whether derivatives that should be zero are a trace beside the fields themselves."""
-        estimate = condition.yardstick and self.fit(condition.yardstick)
+        estimate = self.fit(condition.yardstick) if condition.yardstick else None
         return estimate is not None and bool(np.all(estimate.scales * TRACE >= 1))

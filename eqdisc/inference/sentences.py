@@ -7,8 +7,8 @@ from eqdisc.inference.rounding import percent, rounded, with_error
 from eqdisc.inference.stage import Stage
 from eqdisc.symbolic.degeneracy import listing, not_determined
 
-MOST_LISTED = 3
-"""A sentence holds up to this many combinations. The summary's table holds them all."""
+MOST_CHARACTERS = 90
+"""A longer list of names or combinations is left to the summary's tables."""
 
 
 def verdict_sentence(stage: Stage, undetermined: Sequence[str]) -> str:
@@ -32,7 +32,9 @@ def verdict_sentence(stage: Stage, undetermined: Sequence[str]) -> str:
 
 def _degenerate(stage: Stage, undetermined: Sequence[str]) -> list[str]:
     sentence = not_determined(undetermined)
-    if 0 < len(stage.combinations) <= MOST_LISTED:
+    if len(listing(undetermined)) > MOST_CHARACTERS:
+        sentence = f"{len(undetermined)} coefficients are not determined separately"
+    if 0 < len(listing([c.text for c in stage.combinations])) <= MOST_CHARACTERS:
         values = listing(
             [f"{c.text} = {with_error(c.value, c.stderr)}" for c in stage.combinations]
         )

@@ -52,7 +52,9 @@ def as_text(summary: Sequence[Section]) -> str:
     blocks = []
     for title, rows in summary:
         cells = [[_printable(cell) for cell in row] for row in rows]
-        widths = [max((len(r[i]) for r in cells if i < len(r) - 1), default=0) for i in range(4)]
+        widths = [
+            max((len(r[i]) for r in cells if len(r) > max(i, 1)), default=0) for i in range(4)
+        ]
         lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
         blocks.append("\n".join([_printable(title), *lines]))
     return "\n\n".join(blocks)
@@ -121,7 +123,9 @@ def _evidence(fit: Fit) -> Iterator[Section]:
 
 def _run(fit: Fit) -> Iterator[Section]:
     misfit, rows = fit.stage.misfit, []
-    if misfit.relative is not None:
+    if misfit.relative == 0:
+        rows.append(("misfit", "none beyond the noise"))
+    elif misfit.relative is not None:
         size = f"{percent(misfit.relative)} of the known term beyond the noise"
         rows.append(("misfit", f"{size}; {'' if misfit.significant else 'not '}significant"))
     for name, stage in fit.stages.items():

@@ -90,7 +90,7 @@ def judge(
             *_bound_notes(library, values),
             *(screening.notes if screening else ()),
         ],
-        screening=screening and jsonable({key: getattr(screening, key) for key in SCREEN_KEYS}),
+        screening=jsonable(screening and {key: getattr(screening, key) for key in SCREEN_KEYS}),
         **run,
     )
     if found:
@@ -179,8 +179,9 @@ def _with_valley(stage: Stage, found: Resolution, disputed: set[str]) -> Stage:
             )
         },
         open_directions=[by_name(v / v[np.flatnonzero(v)[0]]) for v in found.open.T],
-        degeneracy=match
-        and Cause(match.kind, match.cause, match.remedy, [*match.conditions], match.open),
+        degeneracy=Cause(match.kind, match.cause, match.remedy, [*match.conditions], match.open)
+        if match
+        else None,
         covariance=Covariance([texts[i] for i in shown], covariance[np.ix_(shown, shown)].tolist()),
     )
 

@@ -182,7 +182,9 @@ class Search:
         fixed = self.library.canonical_values(self.library.fixed)
         fixed |= {c: 0 for c in self.library.form.coefficients if c not in self.form.coefficients}
         lowered = map(self.library.notation.lower, self.library.expressions)
-        return [sum(sp.I**k * p for k, p in enumerate(parts)).xreplace(fixed) for parts in lowered]
+        return [
+            sp.Add(*(sp.I**k * p for k, p in enumerate(parts))).xreplace(fixed) for parts in lowered
+        ]
 
     def _reduce(self, case: Case) -> list[sp.Expr]:
         if case not in self._reduced:

@@ -11,6 +11,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from typing import TypeAlias
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -25,7 +26,7 @@ from eqdisc.symbolic.jets import Jet
 from eqdisc.symbolic.lowering import real_symbol
 from eqdisc.symbolic.parser import parse_expression
 
-Solution = sp.Expr | str | Mapping[Name, sp.Expr | str]
+Solution: TypeAlias = sp.Expr | str | Mapping[Name, sp.Expr | str]
 MOST_POWER = 1000
 
 
@@ -41,7 +42,7 @@ def canonical_solution(
             f"Give solution= as a dict with a formula for each of {', '.join(equation.fields)}; "
             f"{missing[-1]} has none."
         )
-    fields = {}
+    fields: dict[str, sp.Expr] = {}
     for name, value in given.items():
         expr = parse_expression(value) if isinstance(value, str) else value
         if not isinstance(expr, sp.Expr | int | float) or exact(expr).has(AppliedUndef):

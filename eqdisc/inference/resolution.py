@@ -18,6 +18,10 @@ from eqdisc.symbolic.degeneracy import Degeneracy, Search
 from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.library import Library
 
+CLOSE_CALL = 3
+"""Noise scatters, so a direction with less than this many times its information is open after all
+if the data obey, to within their noise, a degeneracy that opens it."""
+
 
 def resolve(library: Library, form: Form, estimate: Estimate, prober: Prober) -> Resolution:
     """Resolve the estimate of `form`, which is the library's less any coefficients set to zero."""
@@ -25,6 +29,17 @@ def resolve(library: Library, form: Form, estimate: Estimate, prober: Prober) ->
     # No estimate is better than the rounding of its own numbers.
     floor = np.diag((ROUNDING * np.maximum(valley.scales, np.abs(estimate.point))) ** 2)
     estimate = replace(estimate, covariance=estimate.covariance + floor)
+    doubted = replace(estimate, noise_information=CLOSE_CALL * estimate.noise_information)
+    if (wider := Valley.of(doubted)).count > valley.count:
+        found = _resolve(library, form, doubted, wider, prober)
+        if found.named and found.measured.exact:
+            return found
+    return _resolve(library, form, estimate, valley, prober)
+
+
+def _resolve(
+    library: Library, form: Form, estimate: Estimate, valley: Valley, prober: Prober
+) -> Resolution:
     numeric = _in_numbers(form, estimate, valley)
     if idle := _idle(form, estimate, numeric):
         live = np.array([symbol not in idle for symbol in form.coefficients])

@@ -47,8 +47,8 @@ def judge(
     """Judge an estimate of the library's coefficients.
 
     With `screening`, the estimate is that of the library with the dropped coefficients at zero.
-    `probe` is called only if a direction is open, if the screen found rivals, or if a named model
-    needs a dropped term.
+    `probe` is called only if a direction is open or nearly so, if the screen found rivals, or if a
+    named model needs a dropped term.
     """
     names = [symbol.name for symbol in library.coefficients]
     run = {"details": jsonable(estimate.details), "seconds": float(seconds)}

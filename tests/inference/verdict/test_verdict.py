@@ -6,6 +6,7 @@ import sympy as sp
 
 import eqdisc as ed
 from eqdisc.inference.estimate import Estimate
+from eqdisc.inference.rank import split_directions
 from eqdisc.inference.screened import Screening
 from eqdisc.inference.verdict import judge
 
@@ -49,6 +50,17 @@ def test_two_speeds_identify_with_no_probing(judged, data, soliton):
     assert (stage.verdict, stage.valley_point, probe.asked) == ("identified", None, [])
     assert numbers(stage) == pytest.approx({"lambda0": 2, "lambda1": 0, "lambda2": 1}, abs=1e-7)
     assert verdicts(stage) == {"KdV": "consistent", "BBM": "rejected"}
+
+
+@pytest.mark.parametrize(("speeds", "verdict"), [((2, 2), "degenerate"), ((2, 2.01), "identified")])
+def test_a_close_call_is_settled_by_whether_the_data_travel(data, soliton, speeds, verdict):
+    probe = data(*map(soliton, speeds), noise=1e-3)
+    estimate = probe(KDV_BBM.form)
+    least = split_directions(
+        estimate.information, estimate.noise_information, estimate.scales
+    ).ratios[0]
+    close = replace(estimate, noise_information=estimate.noise_information * least / 1.1)
+    assert judge(KDV_BBM, close, probe).verdict == verdict
 
 
 def test_the_combinations_error_bar_and_the_model_test_are_calibrated(judged, data, soliton):

@@ -214,7 +214,9 @@ def numbers_by_name(values: Any, coefficients: Iterable[str]) -> dict[str, Any]:
 
 def as_list(declaration: Declaration) -> list[Any]:
     """The equations of a declaration. Text may hold several, parted by semicolons or lines."""
-    items = declaration if isinstance(declaration, list | tuple | sp.MatrixBase) else [declaration]
+    items: Any = (
+        declaration if isinstance(declaration, list | tuple | sp.MatrixBase) else [declaration]
+    )
     if items and all(isinstance(item, str) for item in items):
         parts = [part for item in items for part in item.strip("; \r\n").split(";")]
         return [line for part in parts for line in _lines(part)]

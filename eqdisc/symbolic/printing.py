@@ -181,7 +181,8 @@ class _Printer(StrPrinter):
 
     def _product(self, expr: sp.Expr, last: str = "") -> str:
         number, factors = expr.as_coeff_mul(rational=False)
-        above, below = [], []
+        above: list[str] = []
+        below: list[str] = []
         if self._print(abs(number)).count("/"):
             number, below = number.p * sp.S.One, [str(number.q)]
         for factor in sorted(factors, key=self._position):

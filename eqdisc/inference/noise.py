@@ -88,6 +88,26 @@ def is_white(values: np.ndarray, axes: Axes, axis: int) -> bool:
     return present_mean(far) <= present_mean(near) * (1.03 + 16 / np.sqrt(sample.size))
 
 
+def variance_bound(values: np.ndarray, axes: Axes) -> float:
+    """The variance of noise that is correlated over under five points, or more if signal leaks in."""
+    squares = (
+        present_mean(differences(lines(values, axis)[:, ::5], x[::5], 1, ORDER - 2) ** 2)
+        for axis, x in enumerate(axes)
+        if values.shape[axis] >= 5 * ORDER
+    )
+    return min(squares, default=np.inf)
+
+
+def quantum(values: np.ndarray) -> float:
+    """The step to which values were rounded, as by a camera or a converter; 0 if they were not."""
+    sample = lines(values, 0)
+    levels = np.unique(sample[np.isfinite(sample)])
+    if not 8 <= len(levels) <= sample.size / 4:
+        return 0.0
+    gaps = np.diff(levels)
+    return float(gaps.min()) if np.median(gaps) < 1.01 * gaps.min() else 0.0
+
+
 def lines(values: np.ndarray, axis: int) -> np.ndarray:
     """An even sample of the lines along an axis, one a row."""
     others = max(values.ndim - 1, 1)
@@ -121,6 +141,9 @@ def _outliers(
     # Clean data have differences near rounding, beside which any feature would stand out.
     least = max(OUTLIER * typical, 0.02 * spread)
     points = np.nonzero(np.abs(rough) > least)
+    if points[0].size and (step := quantum(values)):
+        least = max(least, 4 * step)
+        points = np.nonzero(np.abs(rough) > least)
     for axis in ranked:
         if not points[0].size:
             break

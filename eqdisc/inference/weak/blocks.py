@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from eqdisc.data.observations import Experiment, Grid, Observations
-from eqdisc.inference.weak.patches import Colour, Patch, make_patches
+from eqdisc.inference.weak.patches import Colour, Patch, highest_orders, make_patches
 from eqdisc.inference.weak.signals import measure
 from eqdisc.symbolic.form import Form
 
@@ -43,7 +43,7 @@ def weak_obstacle(form: Form, observations: Observations) -> str | None:
                 same = len(own) == len(x) and np.allclose(own, x, 0, 1e-9 * np.ptp(x))
                 if not (spread or same):
                     return "the fields are measured on different grids"
-        for axis, x, order in zip(form.axis_names, axes, _orders(form), strict=True):
+        for axis, x, order in zip(form.axis_names, axes, highest_orders(form), strict=True):
             if len(x) < (needed := FEWEST_POINTS + order):
                 return f"{axis} has {len(x)} points, and the weak form needs {needed}"
     return None
@@ -68,8 +68,7 @@ class Block:
             sigma = None if grid.sigma is None else Grid(grid.axes, grid.sigma).block(index)
             own = [x if n > 1 else x[:1] for x, n in zip(axes, grid.shape, strict=True)]
             signals[name] = measure(grid.block(index), sigma, own)
-        governed, equations = self.form.unknown_fields, len(self.form.residuals)
-        return make_patches(axes, signals, governed, _orders(self.form), equations)
+        return make_patches(axes, signals, self.form)
 
 
 class Blocks:
@@ -98,7 +97,7 @@ class Blocks:
         return self._held
 
     def coloured(self, find: Callable[[Patch], Colour]) -> Blocks:
-        """The same blocks with the colour of their noise known. Streamed ones share a typical one."""
+        """The same blocks with the colour of their noise known. Streamed ones share the median."""
         known = copy.copy(self)
         known._held = [replace(patch, colour=find(patch)) for patch in self.sample()]
         known.colour = sorted(patch.colour for patch in known._held)[len(known._held) // 2]
@@ -149,7 +148,3 @@ def _grids(form: Form, experiment: Experiment) -> dict[str, Grid]:
 
 def _axes(form: Form, experiment: Experiment) -> tuple[np.ndarray, ...]:
     return _grids(form, experiment)[form.unknown_fields[0]].axes
-
-
-def _orders(form: Form) -> list[int]:
-    return [max(jet.orders[axis] for jet in form.jets) for axis in range(len(form.coordinates))]

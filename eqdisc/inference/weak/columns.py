@@ -84,6 +84,11 @@ class Columns:
         tangled = {s for f in self.factors if not f.is_Symbol for s in f.free_symbols}
         return [i for i, c in enumerate(self.form.coefficients) if c in tangled]
 
+    @property
+    def inside(self) -> np.ndarray:
+        """Whether each coefficient is inside a term."""
+        return np.array([c in self.anchors for c in self.form.coefficients], dtype=bool)
+
     def anchored(self, point: np.ndarray) -> dict[sp.Symbol, float]:
         """The values of the anchors, placed at a point."""
         values = dict(zip(self.form.coefficients, point, strict=True))

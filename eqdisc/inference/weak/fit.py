@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -19,14 +18,17 @@ from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
 from eqdisc.inference.weak.colour import find_colour
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.integrate import Anchors, integrate
+from eqdisc.inference.weak.integrate import Anchors, equation_sizes
 from eqdisc.inference.weak.patches import Patch
 from eqdisc.inference.weak.solve import Problem, solve, solver_floor
+from eqdisc.inference.weak.starts import first_fit, scan_anchors
 from eqdisc.inference.weak.whiten import Rows, WeakPatch
 from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.library import Library
 
 PASSES = 6
+SPARE_ROWS = 3
+"""Without rows to spare, a fit is exact whatever the equation."""
 NONLINEAR_PASSES = 30
 CLOSE_CALL = 6.0
 """Below this ratio of information to noise, the noise's scatter is worked out and not assumed."""
@@ -115,9 +117,10 @@ class System:
         self.blocks, self.columns, self.anchors = blocks, columns, columns.anchored(anchor)
         self.patches = [WeakPatch(patch, columns, self.anchors) for patch in blocks.sample()]
         values = np.concatenate([patch.integrals.values for patch in self.patches], axis=1)
-        if sum(patch.integrals.valid.sum() for patch in self.patches) * len(values) < 2:
+        self.count = sum(int(patch.integrals.valid.sum()) for patch in self.patches) * len(values)
+        if self.count < SPARE_ROWS:
             raise Unfit("missing values or undefined terms leave too little of the grid")
-        self.sizes = _sizes(values)
+        self.sizes = equation_sizes(values)
         self.plain = (values / self.sizes[:, None, None]).reshape(-1, len(columns))
 
     def unweighted(self) -> Rows:
@@ -147,16 +150,13 @@ def _whiten(
         return WeakPatch(patch, columns, anchors).whiten(factors, sizes)
 
 
-def _sizes(values: np.ndarray) -> np.ndarray:
-    """The size of each equation's known term."""
-    sizes = np.linalg.norm(values[:, :, 0], axis=1)
-    return np.where(sizes > 0, sizes, sizes.max() or 1.0)
-
-
 def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray) -> Estimate:
-    start = _scan_anchors(blocks, columns, given, bounds)
+    start = scan_anchors(blocks.sample()[0], columns, given, bounds)
     system = System(blocks, columns, start)
-    point = _first_fit(Problem(system.unweighted(), columns, start, bounds, floor=1e-3), given)
+    if system.count < len(given) + SPARE_ROWS:
+        raise Unfit(f"the grid has room for {system.count} test functions, which is too few")
+    floor = 0.0 if columns.nonlinear else 1e-3
+    point = first_fit(Problem(system.unweighted(), columns, start, bounds, floor=floor), given)
     for _ in range(NONLINEAR_PASSES if columns.anchors else PASSES):
         anchor = point
         if columns.anchors:
@@ -164,7 +164,9 @@ def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
         rows = system.whiten(columns.evaluate(anchor, anchor)[0])
         start = anchor if columns.nonlinear else start
         estimate, residual = solve(Problem(rows, columns, anchor, bounds), start)
-        point = estimate.point
+        # A linearisation is trusted to half the anchor's own size.
+        reach = np.where(columns.inside & (anchor != 0), np.abs(anchor) / 2, np.inf)
+        point = np.clip(estimate.point, anchor - reach, anchor + reach)
         if settled := _has_settled(estimate, anchor, columns, rows):
             break
     if blocks.streamed:
@@ -207,57 +209,5 @@ def _has_settled(estimate: Estimate, anchor: np.ndarray, columns: Columns, rows:
     change = after - before
     if change @ rows.noise @ change > 0.01 * (before @ rows.noise @ before):
         return False
-    inside = [c in columns.anchors for c in columns.form.coefficients]
     allowed = 0.1 * np.sqrt(estimate.covariance.diagonal()) + 1e-9 * np.abs(anchor)
-    return bool(np.all((np.abs(estimate.point - anchor) <= allowed)[inside]))
-
-
-def _first_fit(problem: Problem, given: np.ndarray) -> np.ndarray:
-    """Least squares from the start, and from its mirror images: no step can cross a pole."""
-    columns, start = problem.columns, problem.anchor
-    unsure = [
-        i
-        for i in columns.nonlinear
-        if np.isnan(given[i]) and columns.form.coefficients[i] not in columns.anchors
-    ][:4]
-    best, least = start, np.inf
-    for signs in itertools.product((1, -1), repeat=len(unsure)):
-        mirrored = start.copy()
-        mirrored[unsure] *= signs
-        point = problem.descend(np.clip(mirrored, *problem.bounds))
-        if (loss := problem.loss(point)) < 0.99 * least:
-            best, least = point, loss
-    return best
-
-
-def _scan_anchors(
-    blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
-) -> np.ndarray:
-    """A starting point. A coefficient inside a term is sought over twelve decades of each sign."""
-    start = np.zeros(len(given))
-    start[columns.nonlinear] = 1.0
-    start = np.clip(np.where(np.isnan(given), start, given), *bounds)
-    coefficients = columns.form.coefficients
-    sought = [i for i, c in enumerate(coefficients) if c in columns.anchors and np.isnan(given[i])]
-    ladder = 1.4 ** np.array(sorted(range(-41, 42), key=abs))
-    for i in sought * min(len(sought), 2):
-        least = np.inf
-        for value in dict.fromkeys(np.clip([*ladder, *-ladder], *bounds[:, i])):
-            trial = np.where(np.arange(len(start)) == i, value, start)
-            if (left := _unexplained(blocks.sample()[0], columns, trial)) < 0.99 * least:
-                start, least = trial, left
-    return start
-
-
-def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray) -> float:
-    """The share of the known term that is left when each factor is free."""
-    integrals = integrate(patch, columns, columns.anchored(anchor))
-    plain = [not factor.has(*columns.anchors.values()) for factor in columns.factors]
-    values = integrals.values[:, :, plain]
-    matrix = (values / _sizes(values)[:, None, None]).reshape(-1, sum(plain))
-    norms = np.linalg.norm(matrix, axis=0)
-    if not np.isfinite(norms).all() or not norms[0]:
-        return np.inf
-    matrix = matrix / np.where(norms > 0, norms, 1)
-    fit = matrix[:, 1:] @ np.linalg.lstsq(matrix[:, 1:], matrix[:, 0], rcond=1e-8)[0]
-    return float(np.linalg.norm(matrix[:, 0] - fit) / integrals.valid.mean() ** 2)
+    return bool(np.all((np.abs(estimate.point - anchor) <= allowed)[columns.inside]))

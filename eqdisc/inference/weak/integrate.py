@@ -63,6 +63,12 @@ def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
     return Integrals(values * valid[:, None], (errors - values) * valid[:, None], valid)
 
 
+def equation_sizes(values: np.ndarray) -> np.ndarray:
+    """The size of each equation's known term, from the values of `Integrals`."""
+    sizes = np.linalg.norm(values[:, :, 0], axis=1)
+    return np.where(sizes > 0, sizes, sizes.max() or 1.0)
+
+
 def as_array(value: np.ndarray | float, dimensions: int) -> np.ndarray:
     """An evaluated expression as an array with every axis, though it may be a plain number."""
     return np.reshape(value, np.shape(value) or (1,) * dimensions)

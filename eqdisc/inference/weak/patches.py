@@ -13,9 +13,11 @@ import numpy as np
 from eqdisc.inference.weak.signals import Signal, widest_smoother
 from eqdisc.numerics.weak.bumps import Bumps, supports
 from eqdisc.numerics.weak.stencils import Smoother, blur
+from eqdisc.symbolic.form import Form
 
 ROWS = 900
 """The most rows in a patch, over all equations. Their covariance is a dense matrix."""
+FEWEST = 100
 CLOSEST = 3.0
 """The least spacing of the bumps, in points."""
 FINEST, COARSEST = 0.5, 4.0
@@ -49,6 +51,8 @@ class Patch:
     """Of the bumps along each axis, in points."""
     orders: Sequence[int]
     """The highest derivative along each axis."""
+    fewest: float
+    """The least number of bumps worth having, for the coefficients that are to be fitted."""
     colour: Colour = field(default_factory=Colour)
     _smoothers: dict[tuple[str, int, bool], Smoother] = field(default_factory=dict)
 
@@ -65,7 +69,8 @@ class Patch:
     def widened(self) -> Patch:
         """The patch with wider bumps, which lose some signal but average away more noise."""
         spacings = WIDE * np.maximum(self.spacings, self.lengths)
-        return replace(self, spacings=_limited(spacings, np.array([len(x) for x in self.axes])))
+        sizes = np.array([len(x) for x in self.axes])
+        return replace(self, spacings=_limited(spacings, sizes, self.fewest / 2))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -88,37 +93,48 @@ class Patch:
 def make_patches(
     axes: tuple[np.ndarray, ...],
     signals: Mapping[str, Signal],
-    governed: Sequence[str],
-    orders: Sequence[int],
-    equations: int,
+    form: Form,
 ) -> list[Patch]:
     """Choose bumps to suit the features, halving the block until few enough of them cover it."""
-    lengths = np.min([signals[name].lengths for name in governed], axis=0)
-    budget = ROWS * (1.5 if len(axes) > 2 else 1) / equations**0.75
+    lengths = np.min([signals[name].lengths for name in form.unknown_fields], axis=0)
+    budget = ROWS * (1.5 if len(axes) > 2 else 1) / len(form.residuals) ** 0.75
+    fewest = min(max(FEWEST, 8 * len(form.coefficients) / len(form.residuals)), budget / 2)
     sizes = np.array([len(x) for x in axes])
-    spacings = _spacings(sizes, lengths, budget)
+    spacings = _spacings(sizes, lengths, fewest, budget)
     axis = int(np.argmax(sizes / spacings))
-    if np.max(spacings / lengths) > COARSEST and sizes[axis] >= 64 and sizes.prod() > 100 * budget:
+    if np.max(spacings / lengths) > COARSEST and sizes[axis] >= 64 and sizes.prod() > 25 * budget:
         patches = []
         for half in (slice(sizes[axis] // 2), slice(sizes[axis] // 2, None)):
             index = tuple(half if a == axis else slice(None) for a in range(len(axes)))
             own = tuple(x[part] for x, part in zip(axes, index, strict=True))
             parts = {name: signal.part(index) for name, signal in signals.items()}
-            patches += make_patches(own, parts, governed, orders, equations)
+            patches += make_patches(own, parts, form)
         return patches
-    return [Patch(axes, signals, lengths, spacings, orders)]
+    return [Patch(axes, signals, lengths, spacings, highest_orders(form), fewest)]
 
 
-def _limited(spacings: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return np.clip(spacings, CLOSEST, np.maximum(sizes / 4, CLOSEST))
+def highest_orders(form: Form) -> list[int]:
+    """The highest derivative along each axis."""
+    return [max(jet.orders[axis] for jet in form.jets) for axis in range(len(form.coordinates))]
 
 
-def _spacings(sizes: np.ndarray, lengths: np.ndarray, budget: float) -> np.ndarray:
+def _limited(spacings: np.ndarray, sizes: np.ndarray, fewest: float) -> np.ndarray:
+    """Spacings that the grid resolves and that, if it allows, give the fewest bumps wanted."""
+    spacings = np.maximum(np.minimum(spacings, sizes / 4), CLOSEST)
+    while _count(sizes, spacings) < fewest and spacings.max() > CLOSEST:
+        spacings = np.maximum(spacings / 1.1, CLOSEST)
+    return spacings
+
+
+def _count(sizes: np.ndarray, spacings: np.ndarray) -> int:
+    return math.prod(len(supports(n, h)) for n, h in zip(sizes, spacings, strict=True))
+
+
+def _spacings(sizes: np.ndarray, lengths: np.ndarray, fewest: float, budget: float) -> np.ndarray:
     """The closest spacings, in proportion to the features' lengths, that keep to the budget."""
     scale = FINEST
     while True:
-        spacings = _limited(scale * lengths, sizes)
-        count = math.prod(len(supports(n, h)) for n, h in zip(sizes, spacings, strict=True))
-        if count <= budget or scale > sizes.max():
+        spacings = _limited(scale * lengths, sizes, fewest)
+        if _count(sizes, spacings) <= budget or scale > sizes.max():
             return spacings
         scale *= 1.06

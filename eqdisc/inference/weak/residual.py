@@ -60,12 +60,15 @@ def assess(rows: Rows, factors: np.ndarray, fitted: int) -> Residual:
     else:
         allowed = min(COLOUR_SLACK * median * (1 + 2 * scatter), WHITE_SLACK)
     level = min(mean, allowed * (1 + 2 * scatter))
+    if freedom < FEW_ROWS / 3:
+        # So few rows can fit well by luck. The factor turns Student's intervals into normal ones.
+        level = max(level, 1.0) * (1 + 2.5 / freedom) ** 2
     plain, known = rows.plain @ factors, rows.plain[:, 0]
     beyond = max(plain @ plain - level * (1 + 4 * scatter) * rows.plain_noise, 0.0) * (level < mean)
-    sure = level if freedom >= FEW_ROWS or rows.gauged else min(level, 1 + 3 * scatter)
+    sure = level if freedom >= FEW_ROWS or rows.gauged else 0.0
     return Residual(
         level,
-        (mean - sure) * unit,
+        max(mean - sure, 0.0) * unit,
         math.sqrt(beyond / (known @ known or beyond)) if beyond else 0.0,
         _chi_square_tail(mean / allowed, freedom) if allowed else 1.0,
         freedom,

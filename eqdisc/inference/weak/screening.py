@@ -26,6 +26,8 @@ from eqdisc.symbolic.library import Library
 SEARCHED_WHOLE = 20
 """Up to this many terms our own search misses nothing that PySINDy's optimisers would propose."""
 ROUNDS = 6
+MISFIT = 0.02
+"""A set that leaves more than this share of the known term does not fit, so it has no rivals."""
 TIES = (4.5, 2.6)
 """The chi-squares of two true equations differ by up to this many times the root of the number of
 rows: on the usual bumps, and on the wide ones."""
@@ -97,6 +99,8 @@ class _Screen:
             else:
                 chosen, rivals = self.contest([chosen, best, *_shortlist(best, subsets, neutral)])
             if chosen.terms in seen or len(seen) == ROUNDS:
+                if not (chosen.terms or self.kept):
+                    raise Unfit("no term explains any part of the known one")
                 return self.report(chosen, rivals, subsets)
 
     def neutral(self) -> Subsets:
@@ -252,6 +256,8 @@ def _minimal(subsets: Iterable[Subset]) -> list[Subset]:
 def _exact_rivals(chosen: Subset, subsets: Subsets) -> list[Subset]:
     """The rivals where the residual is not noise: those that fit to within solver error."""
     share = chosen.share
+    if share > MISFIT:
+        return []
     floor = max(EXACT, min(300 * share, 1e-4), min(2 * share, 1.05 * share + 5e-3))
     rivals = (s for s in subsets.found() if _may_rival(s, chosen) and s.share <= floor)
     return _minimal(rivals)[: 2 * SHORTLIST]

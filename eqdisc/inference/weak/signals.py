@@ -65,7 +65,10 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
     if sigma is not None:
         variance = np.where(usable, sigma**2, level) + 1e-12 * level
     elif not (uniform or faint):
-        variance = _local_variance(rough) + 1e-12 * level
+        # Rounded values that change slowly have no differences at all in places.
+        rounding = noise.quantum(values) ** 2 / 12
+        variance = np.maximum(_local_variance(rough), rounding) + 1e-12 * level
+        level = max(level, rounding)
     white = not ranked or (faint and not uniform) or noise.is_white(values, axes, ranked[0])
     flags = {"white": white, "gauged": white and isinstance(variance, float)}
     lengths = tuple(_feature_length(values, level, axis) for axis in range(values.ndim))

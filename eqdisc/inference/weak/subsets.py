@@ -90,7 +90,7 @@ class Subsets:
         """Grow sets a term at a time, until two sizes past one that leaves only noise."""
         beam, spare = [Terms()], 3
         self.fit(beam)
-        for size in range(1, len(self.groups) + 1):
+        for size in range(1, min(len(self.groups), int(self.rows.count / 3)) + 1):
             grown = (t | {new} for t in beam for new in range(len(self.groups)) if new not in t)
             found = self.fit(grown)
             beam = [s.terms for s in found[: BEAM if size < BROAD_SIZES else NARROW_BEAM]]

@@ -185,8 +185,10 @@ class WeakPatch:
 
     def _bumps(self, axis: int, order: int) -> np.ndarray:
         """A derivative of the bumps, as weights on the white noise at the thinned points."""
-        matrix = self.patch.bumps[axis].matrix(order)
-        return self.patch.colour.apply(matrix, axis)[:, self.points[axis]]
+        bumps = self.patch.bumps[axis]
+        # Cut to their supports, blurred bumps overlap no more than the listed pairs do.
+        blurred = self.patch.colour.apply(bumps.matrix(order), axis) * bumps.cover
+        return blurred[:, self.points[axis]]
 
     def _bump_products(self, first: Jet, second: Jet) -> list[np.ndarray]:
         """For each axis, the products of two derivatives of overlapping bumps."""

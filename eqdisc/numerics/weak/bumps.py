@@ -64,7 +64,8 @@ def supports(size: int, spacing: float) -> np.ndarray:
     count = max(1, round((size - 1) / spacing))
     knots = np.rint(np.linspace(0, size - 1, count + 1)).astype(int)
     centres = np.arange(count + 1)[:, None] + np.array([-REACH, REACH])
-    ends = np.unique(knots[np.clip(centres, 0, count)], axis=0)
+    ends = knots[np.clip(centres, 0, count)]
+    ends = ends[np.r_[True, np.diff(ends, axis=0).any(axis=1)]]
     return ends[ends[:, 1] - ends[:, 0] + 1 >= min(FEWEST_POINTS, size)]
 
 

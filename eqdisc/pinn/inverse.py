@@ -36,6 +36,7 @@ CLOSE, ROUGH, LOST = 1e-3, 0.03, 0.15
 """Relative errors beyond the noise. Above these a patch is worth zooming into; is of no use beside
 its windows; has failed to fit."""
 WEIGHT = 1.0
+BURSTS, BURST, OVERFIT, POWER = 3, 6, 3, 1
 
 
 def fit_pinn(
@@ -75,6 +76,7 @@ class Inverse:
         self.loss: Loss | None = None
         """That of the round in progress."""
         self.latest: tuple[Estimate, Probe] | None = None
+        self.visited: list[np.ndarray] = []
         self.evidence: list[Evidence] = []
 
     def train(self, observations: Observations, start: np.ndarray | None) -> bool:
@@ -83,7 +85,7 @@ class Inverse:
         self._start(start)
         while self._zoom(ROUGH):
             self._start(start)
-        errors = [np.inf]
+        errors, refined_at = [np.inf], np.inf
         while not self._spent():
             before = [patch.check.total for patch in self.patches]
             self._round()
@@ -91,12 +93,11 @@ class Inverse:
             if errors[-1] < self.options.precision:
                 return True
             gains = [old / p.check.total for old, p in zip(before, self.patches, strict=True)]
-            if (
-                len(errors) > 2
-                and np.average(gains, weights=self._shares()) < 2
-                and not self._refine()
-            ):
-                return True
+            if len(errors) > 2 and np.average(gains, weights=self._shares()) < 2:
+                level = min(patch.check.total for patch in self.patches)
+                if level > refined_at / 1.5 or not self._refine():
+                    return True
+                refined_at = level
         return errors[-1] < 100 * self.options.precision or errors[-1] > 0.7 * errors[-2]
 
     def _spent(self) -> bool:
@@ -109,16 +110,8 @@ class Inverse:
         width = self.options.width or WIDTHS[0]
         patch = Patch(self.form, experiment, box, width, self.options, self.rng, self.device)
         nothing = np.zeros(len(self.start))
-        for steps, damping in ((12, 10.0), (20, 1e3)):
-            # Rows are scaled for the small errors to come, lest the least damping slow the descent.
-            patch.check = replace(
-                patch.check,
-                fields={
-                    name: replace(s, systematic=s.systematic * 1e-3)
-                    for name, s in patch.check.fields.items()
-                },
-            )
-            loss = self._loss([patch.data_blocks(self._samples(patch, 1500))])
+        for steps, gain in ((15, 100), (15, 1)):
+            loss = self._loss([patch.data_blocks(self._samples(patch), gain)])
 
             def keep(vector: Tensor, loss: Loss = loss) -> None:
                 patch.surrogate = Surrogate(patch.surrogate.network, loss.unpack(vector)[0][0])
@@ -129,8 +122,8 @@ class Inverse:
                 vector,
                 keep,
                 steps=steps,
-                level=patch.check.total,
-                damping=damping * 1e3,
+                level=patch.check.total / gain**2,
+                damping=10.0 * gain**2 if gain>1 else 300,
                 stall=0.01,
             )
             patch.review()
@@ -149,38 +142,48 @@ class Inverse:
             start = np.where(np.isnan(self.start), fitted, self.start)
         self.point, self.scales = start, regression.scales(start)
 
-    def _samples(self, patch: Patch, least: int = 2000) -> int:
+    def _samples(self, patch: Patch) -> int:
         """More data rows for a larger network, and many more where noise must average out."""
-        wanted = max(least, 2 * patch.surrogate.network.size)
+        wanted = max(1500, round(1.2 * patch.surrogate.network.size))
         return self.options.samples or (wanted * 4 if patch.check.noisy else wanted)
 
     def _round(self) -> None:
-        """Steps on fresh points, then a check on others, and a new estimate."""
-        parts = []
-        for patch in self.patches:
-            count = self.options.collocation or max(1200, round(1.5 * patch.surrogate.network.size))
-            data = patch.data_blocks(self._samples(patch))
-            parts.append([*data, patch.equation_block(count, self.point, WEIGHT)])
-        loss = self.loss = self._loss(parts)
-        vector = loss.pack([p.surrogate.weights for p in self.patches], self._tensor(self.point))
-        steps = min(20, (self.options.steps or 10**9) - self.steps)
-        steps = min(
-            steps, max(6, (self.trainer.budget - self.trainer.work) / self.trainer.cost(loss))
-        )
+        """Bursts of steps, each on fresh points; then a check on others, and a new estimate."""
         level = min(patch.check.total for patch in self.patches)
-        noisy = all(patch.check.noisy for patch in self.patches)
-        last = self.trainer.run(
-            loss,
-            vector,
-            self._keep,
-            steps=int(steps),
-            level=level,
-            damping=self.damping,
-            stall=3e-4 if noisy else 0.02,
-        )
-        self.damping = 30 * last.damping if last else self.damping
+        trained = None
+        for _ in range(BURSTS):
+            loss = self.loss = self._loss([self._blocks(patch) for patch in self.patches])
+            vector = self._vector(loss)
+            if trained:
+                self._curb_overfitting(trained, _mean_squares(loss, vector))
+            steps = min(BURST, (self.options.steps or np.inf) - self.steps)
+            last = self.trainer.run(
+                loss, vector, self._keep, steps=int(steps), level=level, damping=self.damping, stall=0
+            )
+            if last is None or self._spent():
+                break
+            self.visited.append(self.point)
+            self.damping, trained = last.damping, _mean_squares(loss, last.vector)
         self._assess(loss)
+        self.damping *= 10
         self.loss = None
+
+    def _blocks(self, patch: Patch) -> list[Block]:
+        usual = max(1200, 1.2 * patch.surrogate.network.size)
+        count = self.options.collocation or round(usual * patch.density)
+        data = patch.data_blocks(self._samples(patch))
+        return [*data, patch.equation_block(count, self.point, WEIGHT)]
+
+    def _curb_overfitting(self, trained: list[float], fresh: list[float]) -> None:
+        """A network that does far worse on fresh points needs more of them, and shorter steps."""
+        self.gaps = [new / old for old, new in zip(trained, fresh)]
+        for patch, old, new in zip(self.patches, trained, fresh, strict=True):
+            if new > OVERFIT * old:
+                patch.density = min(1.3 * patch.density, 3)
+        self.damping *= 3 * np.clip(sum(fresh) / sum(trained), 1, 30) ** POWER
+
+    def _vector(self, loss: Loss) -> Tensor:
+        return loss.pack([p.surrogate.weights for p in self.patches], self._tensor(self.point))
 
     def _keep(self, vector: Tensor) -> None:
         assert self.loss
@@ -202,7 +205,7 @@ class Inverse:
         ]
         surrogates = [patch.surrogate for patch in self.patches]
         self.latest = (
-            combine(self.patches, self.evidence, self.point, self.scales),
+            combine(self.patches, self.evidence, self.point, self.scales, self.point - np.mean(self.visited[-3:] or [self.point], axis=0)),
             partial(probe, list(self.patches), surrogates, [e.shaken for e in self.evidence]),
         )
 
@@ -297,6 +300,10 @@ class Inverse:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
+
+
+def _mean_squares(loss: Loss, vector: Tensor) -> list[float]:
+    return [float(rows.square().mean()) for rows in loss.residuals(vector)]
 
 
 def _shortfall(patch: Patch) -> float:

@@ -17,7 +17,7 @@ from eqdisc.pinn.surrogate import Surrogate, compiled
 from eqdisc.symbolic.form import Form
 
 POOL = 60_000
-CANDIDATES = 8
+CANDIDATES = 4
 """Collocation points are drawn from so many times as many uniform ones."""
 ROUNDING = 1e-20
 """No mean square of relative errors counts as smaller."""
@@ -80,6 +80,8 @@ class Patch:
         self.trained: dict[str, np.ndarray] = {}
         """Each field's indices into its pool, in the order of the data blocks."""
         self.collocation = np.empty((0, len(form.coordinates)))
+        self.density = 1.0
+        """The factor on the usual numbers of points, which grows while the network overfits."""
         self.lengths = network.length
         """The distance along each axis over which the fields change by their own size."""
 
@@ -103,7 +105,7 @@ class Patch:
     def amplitude(self, field: str) -> float:
         return float(self.surrogate.network.amplitude[self.form.fields.index(field)])
 
-    def data_blocks(self, count: int) -> list[Block]:
+    def data_blocks(self, count: int, gain: float = 1.0) -> list[Block]:
         """Fresh data rows, scaled to errors of order one."""
         network, device = self.surrogate.network, self.surrogate.weights.device
         blocks = []
@@ -117,18 +119,18 @@ class Patch:
                     pool.samples.points[index],
                     device,
                     target=pool.samples.values[index],
-                    weight=pool.precision[index] / self.amplitude(name) / variance**0.5,
+                    weight=gain * pool.precision[index] / self.amplitude(name) / variance**0.5,
                 )
             )
         return blocks
 
     def equation_block(self, count: int, coefficients: np.ndarray, weight: float) -> Block:
         """Fresh residual rows that together count `weight`**2 times a field's data rows."""
-        candidates = self.draw_points(2 * count)
+        candidates = self.draw_points(3 * count)
         rows = balance(self.surrogate, self.form, candidates, coefficients)
         defined = rows.weights.all(axis=0)
         sizes = np.linalg.norm(rows.residuals, axis=0)
-        index = np.flatnonzero(defined)[draw(importance(sizes, sizes**0)[defined], count, self.rng)]
+        index = np.flatnonzero(defined)[draw(importance(sizes**2, sizes, sizes**0)[defined], count, self.rng)]
         self.collocation = candidates[index]
         share = self.samples / max(len(index), 1) / self.check.total
         return Block(

@@ -21,7 +21,8 @@ DRAWS = 8
 INDEPENDENT = 40
 """A network's own error is smooth, and counts as this many independent values."""
 NOISE_MARGIN = 2.5
-ERROR_MARGIN = 30
+SAFETY = 2
+ERROR_MARGIN = 50
 """Information must exceed that which noise, or the network's error, gives by these factors."""
 STRAIN = 4
 """Obeying even the true equation may raise a network's squared error by this factor."""
@@ -94,6 +95,11 @@ def weigh(patch: Patch, loss: Loss, coefficients: Tensor) -> Evidence:
         patch.check.equation / patch.check.total * data - noise_share * absorbed, 0
     )
     scores = _numpy(projected[:data] * errors[:, None]) * (1 - beyond_noise) ** 0.5
+    blocks = loss.parts[0][: len(counts) + 1]
+    where = np.vstack([np.tile(b.points, (b.rows // len(b.points), 1)) for b in blocks])
+    own_rows = torch.cat([errors, rows[data : len(where)]])
+    cells = _cells(where / patch.lengths, _numpy(projected[: len(where)] * own_rows[:, None]))
+    error_variance = SAFETY**2 * min(unfitted / held_out, 1) * cells.T @ cells
     gain = (1 - beyond_noise + unfitted / absorbed) ** 0.5
     return Evidence(
         information=information,
@@ -103,13 +109,21 @@ def weigh(patch: Patch, loss: Loss, coefficients: Tensor) -> Evidence:
         noise_scores=dict(
             zip(patch.trained, np.split(scores, np.cumsum(counts)[:-1]), strict=True)
         ),
-        error_variance=information * unfitted / INDEPENDENT,
+        error_variance=error_variance,
         shaken=[replace(patch.surrogate, weights=weights + SHAKE * gain * m) for m in moves.T],
     )
 
 
 SHAKE = 1e-4
 """Moves of the weights are linear responses, so they are applied at this fraction and scaled back."""
+
+
+def _cells(points: np.ndarray, scores: np.ndarray, splits: int = 5) -> np.ndarray:
+    """Scores summed over compact cells, within which errors may be correlated in any way."""
+    if not splits:
+        return scores.sum(axis=0, keepdims=True)
+    order = np.argsort(points[:, np.argmax(points.std(axis=0))], kind="stable")
+    return np.vstack([_cells(points[h], scores[h], splits - 1) for h in np.array_split(order, 2)])
 
 
 def _column_changes(
@@ -139,7 +153,7 @@ def _factor(normal: Normal) -> Factor:
 
 
 def combine(
-    patches: Sequence[Patch], evidence: Sequence[Evidence], point: np.ndarray, scales: np.ndarray
+    patches: Sequence[Patch], evidence: Sequence[Evidence], point: np.ndarray, scales: np.ndarray, drift: np.ndarray
 ) -> Estimate:
     """The estimate from all patches."""
     information = np.sum([e.information for e in evidence], axis=0)
@@ -152,12 +166,13 @@ def combine(
     score = np.sum([e.score for e in evidence], axis=0)
     variance = _noise_variance(patches, evidence) + np.outer(score, score)
     variance += np.sum([e.error_variance for e in evidence], axis=0)
+    drift = basis @ basis.T @ (drift / scales)
     outer = np.outer(scales, scales)
     misfit, chance = max(map(_misfit, patches), key=lambda found: (found[1] < 1e-3, found[0]))
     return Estimate(
         point,
         scales,
-        inverse @ variance @ inverse * outer,
+        (inverse @ variance @ inverse + np.outer(drift, drift)) * outer,
         information / outer,
         spurious / outer,
         misfit,

@@ -89,7 +89,7 @@ def is_white(values: np.ndarray, axes: Axes, axis: int) -> bool:
 
 
 def variance_bound(values: np.ndarray, axes: Axes) -> float:
-    """The variance of noise that is correlated over under five points, or more if signal leaks in."""
+    """The variance of noise correlated over under five points; more, if signal leaks in."""
     squares = (
         present_mean(differences(lines(values, axis)[:, ::5], x[::5], 1, ORDER - 2) ** 2)
         for axis, x in enumerate(axes)

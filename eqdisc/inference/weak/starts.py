@@ -56,29 +56,30 @@ def scan_anchors(
     sought = np.flatnonzero(columns.inside & np.isnan(given)).tolist()
     ladder = 1.4 ** np.array(sorted(range(-41, 42), key=abs))
 
-    def best(index: int, values: np.ndarray) -> float:
+    def best(index: int, values: np.ndarray, used: np.ndarray) -> float:
         chosen, least = start[index], np.inf
         for value in dict.fromkeys(np.clip(values, *bounds[:, index])):
             trial = np.where(np.arange(len(start)) == index, value, start)
-            if (left := _unexplained(patch, columns, trial)) < 0.99 * least:
+            if (left := _unexplained(patch, columns, trial, used)) < 0.99 * least:
                 chosen, least = value, left
         return chosen
 
+    # With the derivatives by the anchors as further columns, no minimum falls between two rungs.
+    own = np.array([not factor.has(*columns.anchors.values()) for factor in columns.factors])
     for i in sought * min(len(sought), 2):
-        start[i] = best(i, np.r_[ladder, -ladder])
-        start[i] = best(i, start[i] * 1.06 ** np.array([0, 1, -1, 2, -2, 3, -3]))
+        start[i] = best(i, np.r_[ladder, -ladder], np.ones_like(own))
+        start[i] = best(i, start[i] * ladder ** (1 / 8), own)
     return start
 
 
-def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray) -> float:
-    """The share of the known term that is left when each factor is free."""
+def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.ndarray) -> float:
+    """The share of the known term that is left when the factor of each used column is free."""
     integrals = integrate(patch, columns, columns.anchored(anchor))
     values = integrals.values / equation_sizes(integrals.values)[:, None, None]
     if not np.isfinite(np.linalg.norm(values)) or not integrals.valid.any():
         return np.inf
-    own = [not factor.has(*columns.anchors.values()) for factor in columns.factors]
     return (
-        _free_fit(values.reshape(-1, len(columns))[:, own])[1] / float(integrals.valid.mean()) ** 2
+        _free_fit(values.reshape(-1, len(columns))[:, used])[1] / float(integrals.valid.mean()) ** 2
     )
 
 

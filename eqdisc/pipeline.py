@@ -6,6 +6,7 @@ import inspect
 import time as clock
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext, suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -97,9 +98,11 @@ def identify(
                 evidence["missing_term"] = missing_term(kept, observations, weak)
     evidence["conservation"] = conservation_evidence(library, observations, noise)
     if method != "weak":
-        from eqdisc.pinn.inverse import fit_pinn
+        # The PINN deals with Ctrl-C itself, but not while torch is still loading.
+        with suppress(KeyboardInterrupt) if stages else nullcontext():
+            from eqdisc.pinn.inverse import fit_pinn
 
-        run("pinn", lambda: fit_pinn(kept, observations, training, seed, start))
+            run("pinn", lambda: fit_pinn(kept, observations, training, seed, start))
 
     settings = {"method": method, "screen": screen, "tolerance": tolerance}
     record = {
@@ -125,10 +128,14 @@ def prepare(
     """A library and its data, matched: the same real fields on the same coordinates."""
     size = {name: n for name, n in (("degree", degree), ("order", order)) if n is not None}
     if isinstance(library, str) and library.lower() == "generic":
-        data, reading = read(data, **reading), {}
+        named, data, reading = reading.get("fields"), read(data, **reading), {}
         first = data.experiments[0]
         library = generic_library(
-            list(first.fields), first.coordinates, time or "t", complex=bool(_complex(data)), **size
+            list(first.fields) if named or len(first.fields) > 1 else ["u"],
+            first.coordinates,
+            time or "t",
+            complex=bool(_complex(data)),
+            **size,
         )
     elif size:
         raise InputError(f"{' and '.join(size)} can be set for the generic library only.")

@@ -69,6 +69,7 @@ class Patch:
         device: torch.device,
     ) -> None:
         self.form, self.experiment, self.box, self.rng = form, experiment, box, rng
+        self.whole = bool((box == experiment.box).all())
         size = max(POOL, 2 * (options.samples or 0))
         drawn = {n: f.within(box).sample(size, rng) for n, f in experiment.fields.items()}
         self.pools = {n: Pool(s, box[1] - box[0]) for n, s in drawn.items() if s.size > 3}
@@ -130,7 +131,9 @@ class Patch:
         rows = balance(self.surrogate, self.form, candidates, coefficients)
         defined = rows.weights.all(axis=0)
         sizes = np.linalg.norm(rows.residuals, axis=0)
-        index = np.flatnonzero(defined)[draw(importance(sizes**2, sizes, sizes**0)[defined], count, self.rng)]
+        index = np.flatnonzero(defined)[
+            draw(importance(sizes**2, sizes, sizes**0)[defined], count, self.rng)
+        ]
         self.collocation = candidates[index]
         share = self.samples / max(len(index), 1) / self.check.total
         return Block(

@@ -9,6 +9,8 @@ from eqdisc.data.observations import Samples
 
 HELD_OUT = 8
 """One measurement in so many is never trained on."""
+CHECKED = 1500
+"""The fewest of those that a check draws, if there are as many."""
 NEIGHBOURS = 8
 
 
@@ -51,7 +53,7 @@ class Pool:
 
     def scatter(self, share: float, rng: np.random.Generator) -> Scatter:
         """The errors on held-out points, weighted as in a training set of this share of the pool."""
-        count = min(self._held, max(round(share * self._held), 1500))
+        count = min(self._held, max(round(share * self._held), CHECKED))
         index = draw(self.importance[: self._held], count, rng)
         near = self._neighbours(index)
         kept = ~self._outliers(index, near) & ~self._outliers(near[:, 0], near[:, 1:])

@@ -8,11 +8,15 @@ from scipy.special import fdtrc
 from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.rank import split_directions
 from eqdisc.pinn.balance import balance
+from eqdisc.pinn.combining import NOISE_MARGIN
 from eqdisc.pinn.patch import Patch
 from eqdisc.pinn.regression import Regression
 from eqdisc.pinn.surrogate import Surrogate
-from eqdisc.pinn.uncertainty import DRAWS, INDEPENDENT, NOISE_MARGIN, SHAKE
+from eqdisc.pinn.uncertainty import DRAWS, SHAKE
 from eqdisc.symbolic.form import Form
+
+INDEPENDENT = 40
+"""A network's errors are smooth, and count as about this many independent values."""
 
 
 def probe(
@@ -55,5 +59,5 @@ def probe(
         information,
         spurious,
         misfit=float((excess / len(rows)) ** 0.5),
-        misfit_p=float(fdtrc(INDEPENDENT, INDEPENDENT, seen / (NOISE_MARGIN * expected))),
+        misfit_p=float(fdtrc(INDEPENDENT, INDEPENDENT, seen / expected)),
     )

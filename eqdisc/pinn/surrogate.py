@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -35,6 +35,7 @@ class Surrogate:
         expressions: Sequence[sp.Expr],
         points: np.ndarray,
         coefficients: np.ndarray | None = None,
+        constants: Mapping[sp.Symbol, np.ndarray] | None = None,
     ) -> np.ndarray:
         """Canonical expressions at points, shape (expressions, points)."""
         rows = compiled(form, tuple(expressions))
@@ -42,9 +43,12 @@ class Surrogate:
         values, device = self.weights.new_tensor(given), self.weights.device
         size = _CHUNK * (64 if self.weights.is_cuda else 1)
         size = max(size // (self.network.width * len(rows.series.indices)), 2000)
-        chunks = np.array_split(points, max(1, -(-len(points) // size)))
-        blocks = (Block(self.network, rows, chunk, device) for chunk in chunks)
-        return np.hstack([block.values(self.weights, values).cpu().numpy() for block in blocks])
+        results = []
+        for chunk in np.array_split(np.arange(len(points)), max(1, -(-len(points) // size))):
+            known = {symbol: array[chunk] for symbol, array in (constants or {}).items()}
+            block = Block(self.network, rows, points[chunk], device, constants=known)
+            results.append(block.values(self.weights, values).cpu().numpy())
+        return np.hstack(results)
 
     def slopes(self, form: Form, field: str, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A field's values, and its first derivatives with the shape (coordinates, points)."""

@@ -1,0 +1,81 @@
+"""One estimate from the evidence of all patches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from eqdisc.inference.estimate import Estimate
+from eqdisc.inference.measuring import SIGNIFICANT
+from eqdisc.inference.rank import split_directions
+from eqdisc.pinn.patch import Patch
+from eqdisc.pinn.pool import CHECKED
+from eqdisc.pinn.uncertainty import Evidence
+
+NOISE_MARGIN, ERROR_MARGIN = 2, 50
+"""Information must exceed what noise, and the network's own error, feign by these factors."""
+SAFETY = 2
+"""On the standard error from errors that are not noise, which has few cells to go by."""
+STRAIN = 4
+"""Obeying even the true equation may raise a network's squared error by this factor."""
+
+
+def combine(
+    patches: Sequence[Patch],
+    evidence: Sequence[Evidence],
+    point: np.ndarray,
+    scales: np.ndarray,
+    drift: np.ndarray,
+) -> Estimate:
+    """`drift` is how far the coefficients still move from one set of points to the next."""
+
+    def total(name: str) -> np.ndarray:
+        return np.sum([getattr(own, name) for own in evidence], axis=0)
+
+    information, from_noise = total("information"), total("from_noise")
+    feigned = NOISE_MARGIN * from_noise + ERROR_MARGIN * total("from_error")
+    basis = split_directions(information, feigned, np.ones(len(point))).determined
+    inverse = basis @ np.linalg.pinv(basis.T @ (information - from_noise) @ basis) @ basis.T
+    variance = _noise_variance(patches, evidence) + SAFETY**2 * total("error_variance")
+    correction = inverse @ total("noise_bias")
+    doubts = np.array(
+        [inverse @ total("score"), basis @ basis.T @ (drift / scales), correction / 2]
+    )
+    covariance = inverse @ variance @ inverse + doubts.T @ doubts
+    misfit, chance = max(map(_misfit, patches), key=lambda own: (own[1] < SIGNIFICANT, own[0]))
+    outer = np.outer(scales, scales)
+    return Estimate(
+        point=point + correction * scales,
+        scales=scales,
+        covariance=covariance * outer,
+        information=information / outer,
+        noise_information=feigned / outer,
+        misfit=misfit,
+        misfit_p=chance,
+    )
+
+
+def _noise_variance(patches: Sequence[Patch], evidence: Sequence[Evidence]) -> np.ndarray:
+    """Patches that overlap share measurements, whose noise must count once."""
+    keys, scores = [], []
+    sources = [id(patch.experiment) for patch in patches]
+    for patch, own in zip(patches, evidence, strict=True):
+        for name, index in patch.trained.items():
+            samples = patch.pools[name].samples.take(index)
+            label = [sources.index(id(patch.experiment)), patch.form.fields.index(name)]
+            labels = np.tile(label, (len(index), 1))
+            keys.append(np.column_stack([labels, samples.points, samples.values]))
+            scores.append(own.noise_scores[name])
+    group = np.unique(np.vstack(keys), axis=0, return_inverse=True)[1].ravel()
+    summed = np.zeros((group.max() + 1, scores[0].shape[1]))
+    np.add.at(summed, group, np.vstack(scores))
+    return summed.T @ summed
+
+
+def _misfit(patch: Patch) -> tuple[float, float]:
+    """How much worse the fit is for obeying the equation, and the chance that noise did that."""
+    joint, alone = patch.check, patch.alone
+    excess = joint.total - alone.noise - STRAIN * alone.systematic
+    held_out = min(pool.samples.size - pool.trainable for pool in patch.pools.values())
+    spread = alone.data * (0.05 + 2 / np.clip(held_out, 1, CHECKED) ** 0.5) + 1e-300
+    return float(max(excess, 0) ** 0.5), float(ndtr(-excess / spread))

@@ -1,0 +1,59 @@
+"""What a result keeps of the networks: their sizes, errors and a sample of their fit."""
+
+from typing import Any
+
+import numpy as np
+
+from eqdisc.pinn.joint import Joint
+from eqdisc.pinn.patch import Patch
+
+PREVIEW = 1500
+
+
+def describe(joint: Joint) -> dict[str, Any]:
+    """The run as JSON values. The preview is of the first experiment."""
+    first = [p for p in joint.patches if p.experiment is joint.patches[0].experiment]
+    shown = [patch for patch in first if patch.whole] or first
+    best = min(first, key=lambda patch: patch.check.total, default=None)
+    return {
+        "device": str(joint.device),
+        "steps": joint.steps,
+        "noise": {
+            name: scatter.noise**0.5 * best.amplitude(name)
+            for name, scatter in best.check.fields.items()
+        }
+        if best
+        else {},
+        "history": joint.trainer.history,
+        "networks": [_network(patch) for patch in joint.patches],
+        "preview": {name: _preview(shown, name) for patch in shown[:1] for name in patch.pools},
+    }
+
+
+def _network(patch: Patch) -> dict[str, Any]:
+    network = patch.surrogate.network
+    return {
+        "box": dict(zip(patch.form.axis_names, patch.box.T.tolist(), strict=True)),
+        "layers": [network.width] * network.depth,
+        "samples": patch.samples,
+        "collocation": len(patch.collocation),
+        "data_error": patch.check.systematic**0.5,
+        "equation_error": patch.check.equation**0.5,
+    }
+
+
+def _preview(patches: list[Patch], field: str) -> dict[str, Any]:
+    rows = []
+    for patch in patches:
+        pool = patch.pools[field]
+        index = patch.trained[field][: PREVIEW // len(patches)]
+        samples = pool.samples.take(index)
+        rows.append(
+            np.column_stack([samples.points, samples.values, samples.values - pool.errors[index]])
+        )
+    *points, data, fit = np.vstack(rows).T.tolist()
+    return {
+        "points": dict(zip(patches[0].form.axis_names, points, strict=True)),
+        "data": data,
+        "fit": fit,
+    }

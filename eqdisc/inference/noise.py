@@ -38,15 +38,16 @@ def noise_level(grid: Grid) -> float:
 
 def rank_axes(values: np.ndarray, axes: Axes) -> list[int]:
     """The axes that are long enough to difference, the smoothest first."""
-    sizes = {}
+    ranks = {}
     for axis, x in enumerate(axes):
         if len(x) > 2:
-            rough = differences(lines(values, axis), x, 1, _order(x))
+            sample = lines(values, axis)
+            rough = differences(sample, x, 1, _order(x))
+            # An axis along which the values are copies says nothing of their noise.
+            copies = present_mean(np.abs(np.diff(sample))) <= 1e-14 * present_mean(np.abs(sample))
             if np.isfinite(rough).any():
-                sizes[axis] = present_mean(np.abs(rough))
-    # An axis along which the values are copies says nothing of their noise.
-    flat = 1e-13 * present_mean(np.abs(lines(values, 0)))
-    return sorted(sizes, key=lambda axis: (sizes[axis] <= flat, sizes[axis]))
+                ranks[axis] = (copies, present_mean(np.abs(rough)))
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def separate(values: np.ndarray, axes: Axes, ranked: list[int]) -> tuple[np.ndarray, np.ndarray]:

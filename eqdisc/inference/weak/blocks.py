@@ -23,6 +23,8 @@ BLOCK_SIDE = 1_500
 """Operators along an axis are dense matrices, so their cost per point grows with its length."""
 HELD_VALUES = 8_000_000
 """Data up to this size stay in memory between passes."""
+HELD_BLOCKS = 4
+"""Of larger data, so many blocks are held, and set the weights for one pass over them all."""
 FEWEST_POINTS = 7
 
 T = TypeVar("T")
@@ -54,21 +56,30 @@ class Block:
     """A box in one experiment's grid, which is read only when it is needed."""
 
     form: Form
-    experiment: Experiment
-    index: tuple[slice, ...]
+    axes: tuple[np.ndarray, ...]
+    grids: dict[str, Grid]
+
+    @staticmethod
+    def cut(form: Form, experiment: Experiment, index: tuple[slice, ...]) -> Block:
+        axes = tuple(
+            np.asarray(x[i], float) for x, i in zip(_axes(form, experiment), index, strict=True)
+        )
+        grids = {}
+        for name, grid in _grids(form, experiment).items():
+            own = tuple(i if n > 1 else slice(1) for i, n in zip(index, grid.shape, strict=True))
+            grids[name] = Grid(
+                tuple(x if n > 1 else x[:1] for x, n in zip(axes, grid.shape, strict=True)),
+                grid.values[own],
+                None if grid.sigma is None else grid.sigma[own],
+            )
+        return Block(form, axes, grids)
 
     def patches(self) -> list[Patch]:
-        whole = _axes(self.form, self.experiment)
-        axes = tuple(np.asarray(x[i], float) for x, i in zip(whole, self.index, strict=True))
         signals = {}
-        for name, grid in _grids(self.form, self.experiment).items():
-            index = tuple(
-                i if n > 1 else slice(None) for i, n in zip(self.index, grid.shape, strict=True)
-            )
-            sigma = None if grid.sigma is None else Grid(grid.axes, grid.sigma).block(index)
-            own = [x if n > 1 else x[:1] for x, n in zip(axes, grid.shape, strict=True)]
-            signals[name] = measure(grid.block(index), sigma, own)
-        return make_patches(axes, signals, self.form)
+        for name, grid in self.grids.items():
+            sigma = None if grid.sigma is None else Grid(grid.axes, grid.sigma).block()
+            signals[name] = measure(grid.block(), sigma, grid.axes)
+        return make_patches(self.axes, signals, self.form)
 
 
 class Blocks:
@@ -78,12 +89,12 @@ class Blocks:
         self.executor = executor
         self.wide, self.colour = False, Colour()
         self.blocks = [
-            Block(form, experiment, index)
+            Block.cut(form, experiment, index)
             for experiment in observations
             for index in _tiles([len(x) for x in _axes(form, experiment)], len(form.fields))
         ]
         size = sum(grid.size for e in observations for grid in _grids(form, e).values())
-        self.streamed = size > HELD_VALUES
+        self.streamed = size > HELD_VALUES and len(self.blocks) > HELD_BLOCKS
         self._held: list[Patch] | None = None
 
     def sample(self) -> list[Patch]:
@@ -91,8 +102,9 @@ class Blocks:
         if self._held is None:
             blocks = self.blocks
             if self.streamed:
-                count = min(len(blocks), max(1, HELD_VALUES // BLOCK_VALUES))
-                blocks = [blocks[(2 * i + 1) * len(blocks) // (2 * count)] for i in range(count)]
+                # Steps of the golden ratio do not keep to one place along any axis of the tiling.
+                places = (0.5 + 0.618 * np.arange(HELD_BLOCKS)) % 1
+                blocks = [blocks[int(place * len(blocks))] for place in places]
             self._held = [patch for block in blocks for patch in block.patches()]
         return self._held
 
@@ -137,7 +149,9 @@ def _tiles(shape: list[int], fields: int) -> Iterator[tuple[slice, ...]]:
         if math.prod(sides) * math.sqrt(fields) <= BLOCK_VALUES:
             break
         counts[int(np.argmax(sides))] += 1
-    cuts = (np.linspace(0, n, c + 1).astype(int).tolist() for n, c in zip(shape, counts))  # noqa: B905
+    cuts = (
+        np.linspace(0, n, c + 1, dtype=int).tolist() for n, c in zip(shape, counts, strict=True)
+    )
     return itertools.product(*([slice(*ends) for ends in itertools.pairwise(c)] for c in cuts))
 
 

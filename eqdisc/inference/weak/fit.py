@@ -63,11 +63,14 @@ def with_colour(
 
 
 def fit_library(library: Library, blocks: Blocks) -> Estimate:
-    """Fit a library, once more with wider bumps if the noise leaves a direction open."""
+    """Fit a library, again with wider bumps if the noise leaves a direction open."""
     start, bounds = library.canonical_values(library.start), library.bounds
     estimate = fit_form(blocks, library.form, start, bounds)
-    if _lost_in_noise(estimate):
-        wider = fit_form(blocks.widened(), library.form, start, bounds)
+    for _ in range(2):
+        if not _lost_in_noise(estimate):
+            break
+        blocks = blocks.widened()
+        wider = fit_form(blocks, library.form, start, bounds)
         if wider.status == "converged" and _open(wider).size < _open(estimate).size:
             estimate = wider
     return estimate
@@ -126,7 +129,7 @@ class System:
     def unweighted(self) -> Rows:
         """The rows as they are, for a first fit."""
         zeros, ones = np.zeros((len(self.columns),) * 2), np.ones(len(self.plain))
-        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, (), True)
+        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, (), True, 0.0)
 
     def whiten(self, factors: np.ndarray) -> Rows:
         """The rows of the patches in memory."""

@@ -50,7 +50,7 @@ def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
                 array = as_array(evaluate({**inputs[rough], **anchors})[0], len(patch.axes))
                 if not np.isfinite(largest := max(array.max(), -array.min())):
                     undefined.append(~np.isfinite(array))
-                    array = np.where(undefined[-1], 0.0, array)
+                    array = np.nan_to_num(array, posinf=0, neginf=0)
                     largest = np.abs(array).max()
             sums = contract_each(partial(_matrix, patch, rough), array, wanted)
             for equation, column, orders, number in uses:
@@ -162,7 +162,7 @@ def _holes(patch: Patch, name: str, jets: list[Jet]) -> np.ndarray | None:
     if holes is None or not any(jet.order for jet in jets if jet.field == name):
         return holes
     spread = 1.0 * holes
-    for axis in np.flatnonzero(np.array(holes.shape) > 1):
+    for axis in np.flatnonzero(np.array(holes.shape) > 1).tolist():
         smoother = patch.smoother(name, axis)
         reach = np.abs(smoother.matrix(0)) + np.abs(smoother.matrix(1)) > 0
         spread = along(1.0 * reach, spread, axis)

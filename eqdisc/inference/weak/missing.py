@@ -53,9 +53,10 @@ def missing_term(
     start = {c: sp.Float(v) for c, v in zip(form.coefficients, estimate.point, strict=True)}
     fits = []
     for index in np.argsort(-gains)[:SHORTLIST]:
-        fit = fit_form(blocks, _with_term(form, *candidates[index]), start, library.bounds)
+        equation, term = candidates[index]
+        fit = fit_form(blocks, _with_term(form, equation, term), start, library.bounds)
         if fit.status == "converged" and _explains(fit, estimate):
-            fits.append((fit, *candidates[index]))
+            fits.append((fit, equation, term))
     if not fits:
         return {}
     fits.sort(key=lambda found: (found[0].misfit, -found[0].misfit_p))

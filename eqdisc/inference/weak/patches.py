@@ -100,7 +100,9 @@ def make_patches(
     budget = ROWS * (1.5 if len(axes) > 2 else 1) / len(form.residuals) ** 0.75
     fewest = min(max(FEWEST, 8 * len(form.coefficients) / len(form.residuals)), budget / 2)
     sizes = np.array([len(x) for x in axes])
-    spacings = _spacings(sizes, lengths, fewest, budget)
+    # Narrow bumps lose less ground around a hole.
+    holed = any(signal.holes is not None for signal in signals.values())
+    spacings = _spacings(sizes, lengths / (4 if holed else 1), fewest, budget)
     axis = int(np.argmax(sizes / spacings))
     if np.max(spacings / lengths) > COARSEST and sizes[axis] >= 64 and sizes.prod() > 25 * budget:
         patches = []

@@ -236,7 +236,9 @@ def _ties(residuals: np.ndarray, sizes: np.ndarray, best: int, most: float) -> n
     """Which sets fit as well as the best. Residuals that are alike differ little by chance."""
     squares = np.sum(residuals**2, axis=1) + PENALTY / 2 * sizes
     scatter = 2 * np.linalg.norm(residuals - residuals[best], axis=1)
-    return squares - squares[best] <= np.minimum(3 * scatter, most)
+    return squares - squares[best] <= np.minimum(
+        np.where(sizes > sizes[best], 2, 3) * scatter, most
+    )
 
 
 def _may_rival(subset: Subset, chosen: Subset) -> bool:

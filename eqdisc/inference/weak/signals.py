@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class Signal:
     sigma: float
     lengths: tuple[float, ...]
     """The size of the features along each axis, in points."""
+    real: bool
+    """Whether the differences are surely noise, and not the signal's own roughness."""
     white: bool
     """Whether there is no sign of correlation in the noise."""
     gauged: bool
@@ -45,8 +48,12 @@ class Signal:
         own = tuple(
             i if n > 1 else slice(None) for i, n in zip(index, self.values.shape, strict=True)
         )
-        arrays = {k: v[own] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{k: np.ascontiguousarray(v) for k, v in arrays.items()})
+        arrays: dict[str, Any] = {
+            name: np.ascontiguousarray(array[own])
+            for name, array in vars(self).items()
+            if isinstance(array, np.ndarray)
+        }
+        return replace(self, **arrays)
 
 
 def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndarray]) -> Signal:
@@ -70,7 +77,11 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
         variance = np.maximum(_local_variance(rough), rounding) + 1e-12 * level
         level = max(level, rounding)
     white = not ranked or (faint and not uniform) or noise.is_white(values, axes, ranked[0])
-    flags = {"white": white, "gauged": white and isinstance(variance, float)}
+    flags = {
+        "real": uniform and white and not faint,
+        "white": white,
+        "gauged": white and isinstance(variance, float),
+    }
     lengths = tuple(_feature_length(values, level, axis) for axis in range(values.ndim))
     if np.isfinite(values).all():
         return Signal(values, None, variance, variance, math.sqrt(level), lengths, **flags)

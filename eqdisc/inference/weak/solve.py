@@ -65,14 +65,16 @@ class Problem:
         information = jacobian.T @ rows.gram @ jacobian
         errors = rows.errors @ jacobian
         margin = noise_margin(min(self.freedom, rows.count / 4))
-        noise = margin * self.level * jacobian.T @ rows.noise @ jacobian
+        # The largest of several ratios is larger than any one (Marchenko and Pastur).
+        margin = (math.sqrt(margin) + math.sqrt(max(len(information) - 2, 0) / rows.count)) ** 2
+        noise = margin * max(self.level, rows.least) * jacobian.T @ rows.noise @ jacobian
         noise += 2 * errors.T @ errors * (self.floor > 0)
         sizes = np.maximum(information.diagonal(), noise.diagonal())
         scales = np.sqrt(rows.known / np.where(sizes > 0, sizes, rows.known))
         return information, noise + np.diag(self.floor**2 * sizes), scales
 
     def inverse_hessian(self, jacobian: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
-        """Of the loss over the determined directions, and among the `free` coefficients."""
+        """Of the loss over the determined directions; for a step, among the `free` coefficients."""
         information, noise, scales = self.curvatures(jacobian)
         keep = np.eye(len(scales))[:, slice(None) if free is None else free]
         split = split_directions(keep.T @ information @ keep, keep.T @ noise @ keep, scales @ keep)
@@ -82,6 +84,9 @@ class Problem:
         moved = jacobian @ basis
         shares, axes = np.linalg.eigh(self.level * moved.T @ self.rows.noise @ moved)
         basis = basis @ axes / np.sqrt(1 - np.minimum(shares, 0.9))
+        if free is not None:
+            # Where noise is all of the curvature, the loss has no minimum to step to.
+            basis = basis[:, shares < 0.9]
         return basis @ basis.T
 
     def descend(self, start: np.ndarray) -> np.ndarray:

@@ -149,5 +149,5 @@ class Subsets:
         np.put_along_axis(factors, index, theta * self.norms[0] / self.norms[index], axis=1)
         determined = (terms for terms, ok in zip(sets, good, strict=True) if ok)
         chi_squares = self.rows.count * left / unit
-        for terms, *fit in zip(determined, factors, chi_squares, shares, strict=True):
-            self.fits[terms] = Subset(terms, *fit)
+        for i, terms in enumerate(determined):
+            self.fits[terms] = Subset(terms, factors[i], chi_squares[i], shares[i])

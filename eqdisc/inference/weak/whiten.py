@@ -53,6 +53,8 @@ class Rows:
     """The rows are these grids of bumps, one after another."""
     gauged: bool
     """Whether the noise is known to be no larger than was measured."""
+    least: float
+    """The level of noise that is surely there, however well some equation fits."""
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:
@@ -65,6 +67,7 @@ class Rows:
             sum(part.plain_noise for part in parts),
             tuple(shape for part in parts for shape in part.shapes),
             all(part.gauged for part in parts),
+            min(part.least for part in parts),
         )
 
     @cached_property
@@ -124,6 +127,7 @@ class WeakPatch:
             float(variances.reshape(equations, -1).sum(axis=1) @ sizes**-2.0),
             (self.patch.shape,) * equations,
             all(self.patch.signals[name].gauged for name in self.densities),
+            0.9 * all(self.patch.signals[name].real for name in self.columns.form.unknown_fields),
         )
 
     def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, float]:
@@ -192,7 +196,8 @@ class WeakPatch:
 
     def _bump_products(self, first: Jet, second: Jet) -> list[np.ndarray]:
         """For each axis, the products of two derivatives of overlapping bumps."""
-        keys = [(axis, *orders) for axis, orders in enumerate(zip(first[1], second[1]))]  # noqa: B905
+        pairs = zip(first.orders, second.orders, strict=True)
+        keys = [(axis, m, n) for axis, (m, n) in enumerate(pairs)]
         for axis, m, n in keys:
             if (axis, m, n) not in self._products:
                 bumps, left, right = (
@@ -212,8 +217,8 @@ class WeakPatch:
         half = np.zeros((equations, bumps, equations, bumps))
         for (e, f), values in sums.items():
             half[e, self._pairs[0], f, self._pairs[1]] = values[self._used]
-        half = half.reshape(equations * bumps, equations * bumps)
-        return half + half.T
+        square = half.reshape(equations * bumps, equations * bumps)
+        return square + square.T
 
     def _typical_variances(self, total: dict[Channel, np.ndarray]) -> np.ndarray:
         """Roughly each row's variance, were the noise and its weights spread evenly."""

@@ -1,0 +1,235 @@
+"""The weak form against exact solutions."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import eqdisc as ed
+from eqdisc.data.observations import Experiment, Grid, Observations, Samples
+from eqdisc.inference.rank import split_directions
+from eqdisc.inference.weak import blocks
+from eqdisc.inference.weak.fit import fit_weak
+from eqdisc.inference.weak.missing import missing_term
+from eqdisc.inference.weak.screening import screen
+from eqdisc.symbolic.generic import generic_library
+
+T, X = np.linspace(0, 2, 60), np.linspace(-5, 5, 110)
+BURGERS, TRUTH = ed.Library("u_t + a*u*u_x = b*u_xx"), [1, 0.5]
+KDV = ed.Library("u_t + a*u*u_x + b*u_xxx + c*u_xxt")
+GENERIC = generic_library(["u"], ["t", "x"])
+
+
+def cole_hopf(t, x):
+    """A solution of w_t = w_xx/2, and its slope."""
+    left, right = np.exp(2 * t - 2 * x - 3), np.exp(4.5 * t + 3 * x - 7)
+    return 1 + left + right, 3 * right - 2 * left
+
+
+def fronts(t=T, x=X):
+    value, slope = cole_hopf(t[:, None], x)
+    return -slope / value
+
+
+def soliton(c=1.5):
+    return c / 2 / np.cosh(np.sqrt(c) / 2 * (X - c * T[:, None] + 1)) ** 2
+
+
+def experiment(u, t=T, x=X, sigma=None, **others):
+    return Experiment(("t", "x"), {"u": Grid((t, x), u, sigma), **others})
+
+
+def observed(*args, **options):
+    return Observations((experiment(*args, **options),))
+
+
+def noise(seed=0, shape=(60, 110)):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def open_count(estimate):
+    split = split_directions(estimate.information, estimate.noise_information, estimate.scales)
+    return split.open.shape[1]
+
+
+def check(library, data, truth, accuracy):
+    """The truth lies within the error bars, and they are no wider than `accuracy`."""
+    estimate = fit_weak(library, data)[0]
+    stderr = np.sqrt(estimate.covariance.diagonal())
+    assert (estimate.status, open_count(estimate)) == ("converged", 0)
+    assert np.all(np.abs(estimate.point - truth) <= 3.5 * stderr)
+    assert np.all(stderr <= accuracy * np.where(truth, np.abs(truth), 1))
+    assert estimate.misfit < 0.02
+    return estimate
+
+
+def test_clean_data():
+    check(BURGERS, observed(fronts()), TRUTH, 1e-6)
+
+
+@pytest.mark.parametrize("kind", ["white", "blurred", "multiplicative"])
+def test_error_bars_match_the_scatter(kind):
+    scores = []
+    for seed in range(20):
+        added = {
+            "white": 0.4 * noise(seed),
+            "blurred": 0.3 * ndimage.gaussian_filter(noise(seed), 1, mode="wrap"),
+            "multiplicative": 0.1 * fronts() * noise(seed),
+        }[kind]
+        estimate = fit_weak(BURGERS, observed(fronts() + added))[0]
+        scores += list((estimate.point - TRUTH) / np.sqrt(estimate.covariance.diagonal()))
+    assert 0.65 < np.sqrt(np.mean(np.square(scores))) < 1.35
+
+
+def test_units_change_nothing():
+    u = fronts() + 0.1 * noise()
+    plain = fit_weak(BURGERS, observed(u))[0]
+    scaled = fit_weak(BURGERS, observed(1e3 * u, 1e-3 * T, 1e4 * X))[0]
+    np.testing.assert_allclose(scaled.point / [1e4, 1e11], plain.point, rtol=1e-7)
+    assert plain.details["noise"]["u"] == pytest.approx(0.1, rel=0.05)
+
+
+@pytest.mark.parametrize(("level", "accuracy"), [(0, 1e-6), (0.05, 0.02)])
+def test_a_term_that_cannot_be_integrated_by_parts(level, accuracy):
+    u = np.log(cole_hopf(T[:, None], X)[0]) + level * noise()
+    check(ed.Library("u_t = a*u_xx + b*u_x**2"), observed(u), [0.5, 0.5], accuracy)
+
+
+def test_coordinates_given_fields_and_poles():
+    x = np.linspace(0, 6, 110)
+    u = np.exp(-(x**2) / (4 * T[:, None] + 2)) / (T[:, None] + 0.5)
+    check(ed.Library("u_t = a*u_xx + b*u_x/x"), observed(u, x=x), [1, 1], 1e-5)
+    u = np.exp(-(X**2) / 2 - T[:, None]) * (1 + X * np.exp(-2 * T[:, None]))
+    data = observed(u, V=Grid((T[:1], X), X[None] ** 2))
+    check(ed.Library("u_t = a*u_xx - b*V*u", given=["V"]), data, [1, 1], 1e-6)
+
+
+@pytest.mark.parametrize("size", [1, -1e5])
+def test_ratios_of_coefficients_in_any_units(size):
+    start = np.exp(-(X**2) / 8)
+    u = size * 3 / (1 + (3 / start - 1) * np.exp(-2 * T[:, None]))
+    library = ed.Library("u_t = r*u*(1 - u/K)", coords="t,x")
+    check(library, observed(u), [3 * size, 2], 1e-6)
+
+
+def test_a_coefficient_inside_a_function():
+    u = 2 / 300 * np.arctan(np.sinh(X) * np.exp(1.5 * T[:, None]))
+    library = ed.Library("u_t = b*sin(k*u)", coords="t,x")
+    check(library, observed(u + 1e-4 * noise()), [0.005, 300], 0.01)
+
+
+def test_bounds_hold():
+    library = BURGERS.replace(bounds={"b": (0.6, None)})
+    assert fit_weak(library, observed(fronts()))[0].point[1] == 0.6
+
+
+def test_a_complex_field_as_a_system():
+    t = T[:, None] / 3
+    u = 4 * np.exp(0.5j * t) * (np.cosh(3 * X) + 3 * np.exp(4j * t) * np.cosh(X))
+    u /= np.cosh(4 * X) + 4 * np.cosh(2 * X) + 3 * np.cos(4 * t)
+    u = u + 0.02 * (noise(1) + 1j * noise(2))
+    grids = {"re(u)": Grid((t[:, 0], X), u.real), "im(u)": Grid((t[:, 0], X), u.imag)}
+    data = Observations((Experiment(("t", "x"), grids),))
+    check(ed.Library("I*u_t + a*u_xx + b*abs(u)^2*u"), data, [0.5, 0, 1, 0], 0.01)
+
+
+@pytest.mark.parametrize("damage", ["random", "block", "outliers", "sigma", "uneven"])
+def test_imperfect_data(damage):
+    rng = np.random.default_rng(1)
+    x = np.sort(X + rng.uniform(-0.04, 0.04, 110)) if damage == "uneven" else X
+    sigma = np.where(X > 0, 0.2, 0.002) + 0 * T[:, None] if damage == "sigma" else None
+    u, draw = fronts(x=x) + (0.01 if sigma is None else sigma) * noise(), rng.random((60, 110))
+    if damage == "random":
+        u[draw < 0.3] = np.nan
+    if damage == "block":
+        u[20:35, 40:60] = np.nan
+    if damage == "outliers":
+        u += (draw < 0.01) * 10 * noise(5)
+    check(BURGERS, observed(u, x=x, sigma=sigma), TRUTH, 0.01)
+
+
+@pytest.mark.parametrize("level", [0, 0.002, 0.1])
+def test_one_wave_leaves_a_direction_open(level):
+    assert open_count(fit_weak(KDV, observed(soliton() + level * noise()))[0]) == 1
+
+
+def test_solver_error_is_not_information():
+    bent = soliton() * (1 + 1e-5 * np.sin(3 * T[:, None]) * np.cos(X))
+    assert open_count(fit_weak(KDV, observed(bent))[0]) == 1
+
+
+def test_two_waves_on_their_own_grids_close_it():
+    second = experiment(soliton(2.5)[::2, 10:], T[::2], X[10:])
+    check(KDV, Observations((experiment(soliton()), second)), [6, 1, 0], 1e-5)
+
+
+def test_the_probe_measures_a_speed():
+    probe = fit_weak(KDV, observed(soliton()))[1]
+    assert probe(ed.Library("u_t + c*u_x").form).point == pytest.approx([1.5], rel=1e-8)
+
+
+def test_pure_noise_determines_nothing():
+    assert open_count(fit_weak(GENERIC, observed(noise()))[0]) == 15
+    assert len(screen(GENERIC, observed(noise())).selected) == 15
+
+
+@pytest.mark.parametrize("level", [0, 0.05])
+def test_a_missing_term_is_a_misfit_and_is_named(level):
+    library, data = ed.Library("u_t + a*u*u_x"), observed(fronts() + level * noise())
+    estimate = fit_weak(library, data)[0]
+    assert estimate.misfit > 0.1
+    assert estimate.misfit_p < 1e-6
+    found = missing_term(library, data, estimate)
+    assert (found["term"], found["value"]) == ("u_xx", pytest.approx(-0.5, rel=0.03))
+
+
+def test_streaming_gives_the_answer_of_memory(monkeypatch):
+    t, x = np.linspace(0, 2, 120), np.linspace(-5, 5, 240)
+    data = observed(fronts(t, x) + 0.01 * noise(0, (120, 240)), t, x)
+    monkeypatch.setattr(blocks, "BLOCK_VALUES", 5000)
+    held = check(BURGERS, data, TRUTH, 0.002)
+    monkeypatch.setattr(blocks, "HELD_VALUES", 5000)
+    streamed = check(BURGERS, data, TRUTH, 0.002)
+    np.testing.assert_allclose(streamed.point, held.point, rtol=1e-5)
+    with ThreadPoolExecutor(2) as workers:
+        assert np.array_equal(fit_weak(BURGERS, data, executor=workers)[0].point, streamed.point)
+
+
+def test_obstacles_are_named():
+    scattered = Experiment(("t", "x"), {"u": Samples(np.zeros((3, 2)), np.zeros(3))})
+    assert "scattered" in blocks.weak_obstacle(BURGERS.form, Observations((scattered,)))
+    assert "v is not" in blocks.weak_obstacle(ed.Library("u_t = a*v_x").form, observed(fronts()))
+    with pytest.raises(ed.DataError, match="t has 5 points"):
+        fit_weak(BURGERS, observed(fronts()[:5], T[:5]))
+    assert (
+        fit_weak(BURGERS, observed(np.where(noise() > 2, fronts(), np.nan)))[0].status == "failed"
+    )
+
+
+@pytest.mark.parametrize("level", [0, 0.05])
+def test_the_screen_finds_the_terms(level):
+    found = screen(GENERIC, observed(fronts() + level * noise()))
+    assert (found.selected, found.alternatives) == (["c_u_ux", "c_uxx"], [])
+    assert min(found.firmness.values()) > 50
+
+
+@pytest.mark.parametrize("level", [0, 0.005])
+def test_the_screen_lists_the_rivals_of_one_wave(level):
+    found = screen(GENERIC, observed(soliton() + level * noise()))
+    sets = [set(terms) for terms in (found.selected, *found.alternatives)]
+    assert {"c_ux"} in sets
+    assert {"c_u_ux", "c_uxxx"} in sets
+
+
+def test_the_screen_weighs_other_optimisers_and_leaves_global_state_alone():
+    import pysindy
+
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    ensemble = pysindy.EnsembleOptimizer(pysindy.STLSQ(), bagging=True, n_models=3, n_subset=100)
+    library = generic_library(["u"], ["t", "x"], degree=4)
+    found = screen(library, observed(fronts() + 0.01 * noise()), optimizers=[ensemble])
+    assert found.selected == ["c_u_ux", "c_uxx"]
+    assert np.array_equal(before, np.random.get_state()[1])  # noqa: NPY002
+    with pytest.raises(ed.InputError, match="fit"):
+        screen(GENERIC, observed(fronts()), optimizers=["STLSQ"])

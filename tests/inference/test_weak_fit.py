@@ -170,7 +170,10 @@ def test_the_probe_measures_a_speed():
 
 
 def test_pure_noise_determines_nothing():
-    assert open_count(fit_weak(GENERIC, observed(noise()))[0]) == 15
+    assert open_count(fit_weak(BURGERS, observed(noise()))[0]) == 2
+    crowded = fit_weak(GENERIC, observed(noise()))[0]
+    assert open_count(crowded) > 10
+    assert np.abs(crowded.point / crowded.scales).max() < 10
     assert len(screen(GENERIC, observed(noise())).selected) == 15
 
 

@@ -14,6 +14,8 @@ from eqdisc.inference.weak.residual import Residual, assess, coherence
 from eqdisc.inference.weak.whiten import Rows
 
 STEPS = 200
+FAR = 10.0
+"""A fit that errors have led this many scales along an open direction is made again without it."""
 PRECISION = 1e-9
 """No error bar is narrower than this share of its scale: a solver's error can hide in a fit."""
 
@@ -67,7 +69,8 @@ class Problem:
         margin = noise_margin(min(self.freedom, rows.count / 4))
         # The largest of several ratios is larger than any one (Marchenko and Pastur).
         margin = (math.sqrt(margin) + math.sqrt(max(len(information) - 2, 0) / rows.count)) ** 2
-        noise = margin * max(self.level, rows.least) * jacobian.T @ rows.noise @ jacobian
+        level = max(self.level, rows.least) if self.level else 0.0
+        noise = margin * level * jacobian.T @ rows.noise @ jacobian
         noise += 2 * errors.T @ errors * (self.floor > 0)
         sizes = np.maximum(information.diagonal(), noise.diagonal())
         scales = np.sqrt(rows.known / np.where(sizes > 0, sizes, rows.known))
@@ -126,10 +129,10 @@ def solve(problem: Problem, start: np.ndarray) -> tuple[Estimate, Residual]:
             break
     problem = replace(problem, floor=solver_floor(math.sqrt(residual.excess / rows.known)))
     jacobian = problem.columns.evaluate(point, problem.anchor)[1]
-    directions = split_directions(*problem.curvatures(jacobian))
-    noisy = split_directions(*replace(problem, floor=0.0).curvatures(jacobian))
-    if directions.open.size > noisy.open.size and not problem.columns.nonlinear:
-        # Solver error has led the fit along the valley, perhaps far.
+    information, noise, scales = problem.curvatures(jacobian)
+    valley = split_directions(information, noise, scales).open / scales[:, None]
+    travelled = np.linalg.norm(valley.T @ ((point - start) / scales))
+    if travelled > FAR and not problem.columns.nonlinear:
         point = problem.descend(start)
     return _estimate(problem, point, residual), residual
 

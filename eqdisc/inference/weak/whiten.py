@@ -161,9 +161,10 @@ class WeakPatch:
         exprs = list({expr: None for weights in responses.values() for expr in weights.values()})
         jets = smoothed(self.patch, jets_in(*exprs), self.points)
         for jet in (jet for jet in jets if not jet.order):
-            # A noisy weight adds twice the variance that the noise's square really has.
+            # With all of the noise in them, the weights would overstate the variance of its square
+            # twofold and of its cube threefold.
             raw = self._thinned(self.patch.signals[jet.field].values)
-            jets[jet] = jets[jet] + (raw - jets[jet]) / np.sqrt(2)
+            jets[jet] = jets[jet] + (raw - jets[jet]) / 3**0.25
         inputs = {jet.symbol: array for jet, array in jets.items()}
         inputs |= coordinates(self.patch, self.columns, self.points)
         arrays = {

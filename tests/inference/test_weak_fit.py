@@ -164,6 +164,12 @@ def test_two_waves_on_their_own_grids_close_it():
     check(KDV, Observations((experiment(soliton()), second)), [6, 1, 0], 1e-5)
 
 
+def test_a_cleaner_experiment_does_not_silence_another():
+    second = experiment(soliton(2.5) + 1e-6 * noise())
+    exact = experiment(soliton() + 1e-8 * np.cos(X) * T[:, None] ** 2 * soliton())
+    check(KDV, Observations((exact, second)), [6, 1, 0], 1e-4)
+
+
 def test_the_probe_measures_a_speed():
     probe = fit_weak(KDV, observed(soliton()))[1]
     assert probe(ed.Library("u_t + c*u_x").form).point == pytest.approx([1.5], rel=1e-8)

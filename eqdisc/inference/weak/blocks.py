@@ -87,7 +87,7 @@ class Blocks:
 
     def __init__(self, form: Form, observations: Observations, executor: Executor | None) -> None:
         self.executor = executor
-        self.wide, self.colour = False, Colour()
+        self.wide, self.colour, self.faint_sigma = False, Colour(), 0.0
         self.blocks = [
             Block.cut(form, experiment, index)
             for experiment in observations
@@ -105,14 +105,17 @@ class Blocks:
                 # Steps of the golden ratio do not keep to one place along any axis of the tiling.
                 places = (0.5 + 0.618 * np.arange(HELD_BLOCKS)) % 1
                 blocks = [blocks[int(place * len(blocks))] for place in places]
-            self._held = [patch for block in blocks for patch in block.patches()]
+            patches = [patch for block in blocks for patch in block.patches()]
+            self.faint_sigma = max(patch.faint_sigma or patch.sigma / 30 for patch in patches)
+            self._held = [patch.levelled(self.faint_sigma) for patch in patches]
         return self._held
 
     def coloured(self, find: Callable[[Patch], Colour]) -> Blocks:
         """The same blocks with the colour of their noise known. Streamed ones share the median."""
         known = copy.copy(self)
         known._held = [replace(patch, colour=find(patch)) for patch in self.sample()]
-        known.colour = sorted(patch.colour for patch in known._held)[len(known._held) // 2]
+        found = sorted(patch.colour for patch in known._held if patch.colour.blurs)
+        known.colour = found[len(found) // 2] if found else Colour()
         return known
 
     @property
@@ -130,15 +133,17 @@ class Blocks:
         """A function of every patch, in a fixed order."""
         if not self.streamed:
             return [function(patch) for patch in self.sample()]
-        work = partial(_map_block, function, self.wide, self.colour)
+        work = partial(_map_block, function, self.wide, self.colour, self.faint_sigma)
         if self.executor is None:
             return [result for block in self.blocks for result in work(block)]
         futures = [self.executor.submit(work, block) for block in self.blocks]
         return [result for future in futures for result in future.result()]
 
 
-def _map_block(function: Callable[[Patch], T], wide: bool, colour: Colour, block: Block) -> list[T]:
-    patches = (replace(patch, colour=colour) for patch in block.patches())
+def _map_block(
+    function: Callable[[Patch], T], wide: bool, colour: Colour, sigma: float, block: Block
+) -> list[T]:
+    patches = (replace(patch, colour=colour).levelled(sigma) for patch in block.patches())
     return [function(patch.widened() if wide else patch) for patch in patches]
 
 

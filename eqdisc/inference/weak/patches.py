@@ -66,6 +66,25 @@ class Patch:
         steps = np.maximum(1, np.minimum(self.spacings / 3.5, self.lengths))
         return tuple(int(step) if b.even else 1 for step, b in zip(steps, self.bumps, strict=True))
 
+    @property
+    def sigma(self) -> float:
+        """The size of the first field's differences."""
+        return next(iter(self.signals.values())).sigma
+
+    @property
+    def faint_sigma(self) -> float:
+        """That size if the data are clean, and otherwise 0."""
+        return self.sigma * all(signal.faint for signal in self.signals.values())
+
+    def levelled(self, sigma: float) -> Patch:
+        """The patch, weighted as if its differences were of this size, if it is clean.
+
+        Those of clean data span many decades, and would let one patch silence all the others.
+        """
+        if not 0 < self.faint_sigma < sigma or self.colour.blurs:
+            return self
+        return replace(self, colour=Colour(min(sigma / self.faint_sigma, 1e140) ** 2))
+
     def widened(self) -> Patch:
         """The patch with wider bumps, which lose some signal but average away more noise."""
         spacings = WIDE * np.maximum(self.spacings, self.lengths)

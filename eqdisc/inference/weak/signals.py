@@ -36,6 +36,8 @@ class Signal:
     sigma: float
     lengths: tuple[float, ...]
     """The size of the features along each axis, in points."""
+    faint: bool
+    """Whether the differences are so small that they may well be numerical error."""
     real: bool
     """Whether the differences are surely noise, and not the signal's own roughness."""
     white: bool
@@ -78,6 +80,7 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
         level = max(level, rounding)
     white = not ranked or (faint and not uniform) or noise.is_white(values, axes, ranked[0])
     flags = {
+        "faint": faint,
         "real": uniform and white and not faint,
         "white": white,
         "gauged": white and isinstance(variance, float),

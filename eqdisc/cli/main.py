@@ -15,6 +15,7 @@ COMMANDS = [
     "inspect",
     "libraries",
     "simulate",
+    "solve",
     "sweep",
 ]
 

@@ -9,6 +9,7 @@ import eqdisc as ed
 from eqdisc.errors import InputError
 
 if TYPE_CHECKING:
+    from eqdisc.symbolic.equation import Equation
     from eqdisc.symbolic.library import Library
 
 Decorator = Callable[[Any], Any]
@@ -70,6 +71,17 @@ def declared(
     return family.fix(fixed) if fixed else family
 
 
+def chosen_model(options: dict[str, Any], given: Sequence[str], axes: Sequence[str]) -> "Equation":
+    """The equation to solve. This pops `equation_options` and `model` from a command's options."""
+    described = (options.pop(name) for name in ("library", "equation", "coords", "time", "fix"))
+    family = declared(*described, given=given, known_term=False).for_axes(axes)
+    model = options.pop("model")
+    equation = family.model(model) if model else family.subs({})
+    if equation.coefficients and family.models and not model:
+        raise InputError(f"Choose a --model from {', '.join(family.models)}, or use --fix.")
+    return equation
+
+
 def pairs(items: Iterable[str], option: str) -> dict[str, str]:
     """The NAME=VALUE items of a repeatable option."""
     found: dict[str, str] = {}
@@ -95,3 +107,21 @@ def number(text: str, what: str) -> Any:
     if not (value.is_number and value.is_finite):
         raise InputError(f"{what} needs a number, not {text!r}.")
     return value
+
+
+def ranges(items: Iterable[str]) -> dict[str, tuple[float, ...]]:
+    """The x=LOW:HIGH items of --domain."""
+    return {axis: _range(axis, text) for axis, text in pairs(items, "--domain").items()}
+
+
+def _range(axis: str, text: str) -> tuple[float, ...]:
+    if text.count(":") != 1:
+        raise InputError(f"--domain takes {axis}=LOW:HIGH, not {axis}={text}.")
+    return tuple(real(end, f"--domain {axis}") for end in text.split(":"))
+
+
+def real(text: str, what: str) -> float:
+    value = number(text, what)
+    if not value.is_real:
+        raise InputError(f"{what} needs a real number, not {text!r}.")
+    return float(value)

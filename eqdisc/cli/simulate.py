@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import eqdisc as ed
-from eqdisc.cli.options import declared, equation_options, number, numbers, pairs
+from eqdisc.cli.options import chosen_model, equation_options, numbers, pairs, ranges, real
 from eqdisc.errors import InputError
 
 _STARTS = "vortex, two-vortices, oval, zk-vortex or gaussian"
@@ -59,7 +59,7 @@ _STARTS = "vortex, two-vortices, oval, zk-vortex or gaussian"
 @click.option(
     "-o", "--output", required=True, metavar="FILE", help="A .h5, .nc, .npz or .mat file."
 )
-def simulate(model: str | None, output: str, noise: float, seed: int, **options: Any) -> None:
+def simulate(output: str, noise: float, seed: int, **options: Any) -> None:
     """Solve an equation on a periodic box, and write the data.
 
     \b
@@ -70,18 +70,9 @@ def simulate(model: str | None, output: str, noise: float, seed: int, **options:
     from eqdisc.data.writing import check_output
 
     check_output(output)
-    domain = {
-        axis: _range(axis, text) for axis, text in pairs(options["domain"], "--domain").items()
-    }
-    grid = {"domain": domain, "points": numbers(options["points"], "--points")}
-    family = declared(
-        *(options[name] for name in ("library", "equation", "coords", "time", "fix")),
-        given=list(pairs(options["given"], "--given")),
-        known_term=False,
-    ).for_axes([*domain, *grid["points"]])
-    equation = family.model(model) if model else family.subs({})
-    if equation.coefficients and family.models and not model:
-        raise InputError(f"Choose a --model from {', '.join(family.models)}, or use --fix.")
+    grid = {"domain": ranges(options["domain"]), "points": numbers(options["points"], "--points")}
+    given = list(pairs(options["given"], "--given"))
+    equation = chosen_model(options, given, [*grid["domain"], *grid["points"]])
     with warnings.catch_warnings(record=True) as caught:
         data = _solved(equation, grid, options)
     for warning in caught:
@@ -95,12 +86,12 @@ def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any
     if sum(bool(options[name]) for name in ("start", "initial", "speed")) != 1:
         raise InputError(f"Give one of --start ({_STARTS}), --initial FORMULA or --speed C.")
     parameters = {
-        k: _real(v, f"--set {k}") for k, v in pairs(options["parameters"], "--set").items()
+        k: real(v, f"--set {k}") for k, v in pairs(options["parameters"], "--set").items()
     }
     if parameters and not options["start"]:
         raise InputError("--set gives the parameters of a --start. For coefficients, use --fix.")
     if options["speed"]:
-        return ed.traveling_wave(equation, _real(options["speed"], "--speed"), **grid)
+        return ed.traveling_wave(equation, real(options["speed"], "--speed"), **grid)
     start = options["start"]
     initial = ed.start(start, **parameters) if start else _formulas(options["initial"])
     given = pairs(options["given"], "--given")
@@ -111,16 +102,3 @@ def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any
 
 def _formulas(items: Sequence[str]) -> str | dict[str, str]:
     return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--initial")
-
-
-def _range(axis: str, text: str) -> tuple[float, ...]:
-    if text.count(":") != 1:
-        raise InputError(f"--domain takes {axis}=LOW:HIGH, not {axis}={text}.")
-    return tuple(_real(end, f"--domain {axis}") for end in text.split(":"))
-
-
-def _real(text: str, what: str) -> float:
-    value = number(text, what)
-    if not value.is_real:
-        raise InputError(f"{what} needs a real number, not {text!r}.")
-    return float(value)

@@ -150,12 +150,16 @@ def space_names(form: Form) -> tuple[str, ...]:
             f"The solver needs 1 to 3 space coordinates, and the equation has "
             f"{len(form.space_axes)}. Declare them with --coords (coords= in Python)."
         )
+    check_known(form)
+    return tuple(form.axis_names[axis] for axis in form.space_axes)
+
+
+def check_known(form: Form) -> None:
     if form.coefficients:
         raise EquationError(
             f"Give a value to {', '.join(form.coefficient_names)}: with --model or --fix, or in "
             "Python with library.model(NAME) or .subs({NAME: VALUE})."
         )
-    return tuple(form.axis_names[axis] for axis in form.space_axes)
 
 
 def time_name(form: Form) -> str:
@@ -172,9 +176,9 @@ def layout(
     thin = 2 if len(space) == 3 else 1
     across = [(-10, 10, 100 // thin)] * (len(space) - 1)
     spans = [(0, 5, 101), *(default or [(-20, 20, 200 // thin), *across])]
-    ends, counts = _by_name(domain, names, "domain"), _by_name(points, names, "points")
+    ends, counts = by_name(domain, names, "domain"), by_name(points, names, "points")
     period, *sides = (
-        (*_ends(name, ends.get(name, span[:2])), _count(name, counts.get(name, span[2])))
+        (*interval(name, ends.get(name, span[:2])), point_count(name, counts.get(name, span[2])))
         for name, span in zip(names, spans, strict=True)
     )
     box = Box(space, tuple(sides))
@@ -187,13 +191,13 @@ def layout(
     return np.linspace(*period), box
 
 
-def _by_name(given: ByAxis, names: Sequence[str], what: str) -> dict[str, Any]:
+def by_name(given: ByAxis, names: Sequence[str], what: str) -> dict[str, Any]:
     if not isinstance(given, Mapping | None):
         raise InputError(f"Give {what} as a dict by coordinate ({', '.join(names)}).")
     return {require(name_of(k), names, "coordinate"): v for k, v in (given or {}).items()}
 
 
-def _ends(name: str, ends: Any) -> tuple[float, float]:
+def interval(name: str, ends: Any) -> tuple[float, float]:
     try:
         low, high = map(float, ends)
     except (TypeError, ValueError):
@@ -203,7 +207,7 @@ def _ends(name: str, ends: Any) -> tuple[float, float]:
     return low, high
 
 
-def _count(name: str, count: Any) -> int:
+def point_count(name: str, count: Any) -> int:
     if not isinstance(count, numbers.Integral) or int(count) < 2:
         raise InputError(f"The points along {name} must be a whole number from 2, not {count!r}.")
     return int(count)

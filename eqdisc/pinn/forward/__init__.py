@@ -1,0 +1,1 @@
+"""The forward problem: a network that solves an equation on a box."""

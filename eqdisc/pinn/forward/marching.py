@@ -1,0 +1,150 @@
+"""Through time, a window at a time, within one budget."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqdisc.pinn.devices import choose_device
+from eqdisc.pinn.forward.accuracy import Accuracy, assess
+from eqdisc.pinn.forward.problem import Problem
+from eqdisc.pinn.forward.window import Window
+from eqdisc.pinn.options import Training
+from eqdisc.pinn.progress import Report
+from eqdisc.pinn.trainer import Trainer
+from eqdisc.symbolic.conservation.laws import Law
+
+BUDGET = 100.0
+"""In the trainer's rough core-seconds."""
+SHARES = 8
+"""With more windows than this, the budget grows in proportion."""
+ROUGH = 0.01
+"""A window is too long if the narrowest network stalls with a larger error."""
+MOST_WINDOWS = 32
+SEARCH = 0.6
+"""The share of the budget after which no window is shortened."""
+LOOSE = 1e3
+"""The conditions leave a solution open if it can move by so many times its residual."""
+
+
+@dataclass(frozen=True)
+class Done:
+    window: Window
+    accuracy: Accuracy
+
+    @property
+    def error(self) -> float:
+        return self.window.relative(self.accuracy.own)
+
+    @property
+    def loose(self) -> bool:
+        freedom = self.window.relative(self.accuracy.freedom)
+        return freedom > max(LOOSE * self.window.best.level, ROUGH)
+
+
+class March:
+    """Aims at the error `options.precision`, and settles for `tolerance` when progress is slow."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        options: Training,
+        tolerance: float,
+        laws: Sequence[Law],
+        seed: int,
+        report: Report,
+    ) -> None:
+        self.problem, self.options, self.tolerance, self.laws = problem, options, tolerance, laws
+        self.rng, self.device = np.random.default_rng(seed), choose_device(options.device)
+        self.trainer = Trainer(options, BUDGET, lambda _, words: report(self.used, words))
+        self.done: list[Done] = []
+        self.current: Window | None = None
+        self._searching = True
+
+    @property
+    def used(self) -> float:
+        """The share of the budget that is spent."""
+        steps = self.options.steps
+        return (
+            len(self.trainer.history) / steps if steps else self.trainer.work / self.trainer.budget
+        )
+
+    def run(self, windows: int | None) -> None:
+        """Solve on so many equal windows, or else on as few as the network can follow."""
+        self._searching = windows is None and self.problem.initial is not None
+        left = windows or 1
+        while left:
+            window, left = self._open(left)
+            self.current = window
+            self.done.append(self._finish(window, left))
+            self.current, left = None, left - 1
+
+    def salvage(self) -> None:
+        """After an interrupt, take in the window that was in training."""
+        if self.current:
+            self.done.append(self._assessed(self.current))
+
+    def _open(self, left: int) -> tuple[Window, int]:
+        """The next of `left` windows, halved while that helps; and how many are then left."""
+        first = window = self._started(left)
+        count = left
+        while self._searching and self.used < SEARCH and self._lost(window):
+            count *= 2
+            if len(self.done) + count > MOST_WINDOWS:
+                # Length is not the trouble: the data are rough, or the equation is ill-posed.
+                self._searching = False
+                return first, left
+            window = self._started(count)
+        return window, count
+
+    def _started(self, left: int) -> Window:
+        problem = self.problem
+        if problem.initial:
+            before = self.done[-1].window if self.done else None
+            time = problem.form.time_axis
+            begin, end = (
+                (before.problem.box[1] if before else problem.box[0])[time],
+                problem.box[1, time],
+            )
+            end = np.linspace(begin, end, left + 1)[1]
+            problem = problem.during(begin, end, before.best.surrogate if before else None)
+        window = Window(problem, self.trainer, self.laws, self.rng, self.device)
+        self.current = self.current or window
+        window.warm_up(self._steps(self.used + (1 - self.used) / left / 3))
+        return window
+
+    def _lost(self, window: Window) -> bool:
+        """Train until the network has clearly found the solution, or has stalled."""
+        while not window.slow and window.relative(window.trend) > ROUGH / 30:
+            if self.used >= SEARCH:
+                return False
+            window.burst(self._steps(SEARCH))
+        return window.slow and (done := self._assessed(window)).error > ROUGH and not done.loose
+
+    def _finish(self, window: Window, left: int) -> Done:
+        """Train within the window's share of the budget. The residual says when to assess."""
+        count = len(self.done) + left
+        self.trainer.budget = BUDGET * max(1, count / SHARES)
+        limit, gain = self.used + (1 - self.used) / left, 1.0
+        while self.used < limit:
+            goal = (self.tolerance if window.stalled else self.options.precision) / count**0.5
+            if gain * window.best.level < goal:
+                done = self._assessed(window)
+                if done.loose or done.error < goal:
+                    return done
+                gain = 1.3 * done.error / window.best.level
+            if window.slow:
+                window.widen()
+            window.burst(self._steps(limit))
+        return self._assessed(window)
+
+    def _steps(self, limit: float) -> int:
+        """The steps that remain before this share of the budget."""
+        if not self.options.steps:
+            return 10**9
+        return max(round(limit * self.options.steps) - len(self.trainer.history), 1)
+
+    def _assessed(self, window: Window) -> Done:
+        return Done(window, assess(window, self.done[-1].accuracy.deviation if self.done else None))

@@ -26,6 +26,7 @@ def combine(
     point: np.ndarray,
     scales: np.ndarray,
     drift: np.ndarray,
+    retired: Sequence[Patch],
 ) -> Estimate:
     """`drift` is how far the coefficients still move from one set of points to the next."""
 
@@ -35,14 +36,20 @@ def combine(
     information, from_noise = total("information"), total("from_noise")
     feigned = NOISE_MARGIN * from_noise + ERROR_MARGIN * total("from_error")
     basis = split_directions(information, feigned, np.ones(len(point))).determined
-    inverse = basis @ np.linalg.pinv(basis.T @ (information - from_noise) @ basis) @ basis.T
+    # With the margins taken off too, an error bar grows without bound as its direction opens.
+    inverse, cautious = (
+        basis @ np.linalg.pinv(basis.T @ (information - part) @ basis) @ basis.T
+        for part in (from_noise, feigned)
+    )
     variance = _noise_variance(patches, evidence) + SAFETY**2 * total("error_variance")
     correction = inverse @ total("noise_bias")
     doubts = np.array(
         [inverse @ total("score"), basis @ basis.T @ (drift / scales), correction / 2]
     )
-    covariance = inverse @ variance @ inverse + doubts.T @ doubts
-    misfit, chance = max(map(_misfit, patches), key=lambda own: (own[1] < SIGNIFICANT, own[0]))
+    covariance = cautious @ variance @ cautious + doubts.T @ doubts
+    misfit, chance = max(
+        map(_misfit, [*patches, *retired]), key=lambda own: (own[1] < SIGNIFICANT, own[0])
+    )
     outer = np.outer(scales, scales)
     return Estimate(
         point=point + correction * scales,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,8 +11,9 @@ import torch
 
 from eqdisc.data.observations import Observations
 from eqdisc.inference.estimate import Estimate, Probe
+from eqdisc.inference.measuring import misfits
 from eqdisc.inference.rank import split_directions
-from eqdisc.pinn.joint import Joint
+from eqdisc.pinn.joint import Assessment, Joint
 from eqdisc.pinn.options import Training
 from eqdisc.pinn.patch import Patch
 from eqdisc.pinn.progress import progress_bar
@@ -24,9 +26,11 @@ WIDTHS = (12, 17, 24)
 BUDGET = 70.0
 """In the trainer's rough core-seconds."""
 WINDOWS = 3
-CLOSE, ROUGH, LOST = 1e-3, 0.02, 0.15
+CLOSE, ROUGH, LOST = 4e-4, 0.025, 0.15
 """A patch that misses its data by more, beyond their noise, is in turn: worth zooming into, of no
 use beside its windows, and a failure."""
+IDLE = 0.02
+"""A patch with a smaller share of the information is trained no further."""
 ALL_NOISE = 0.9
 """Data of which a larger share of the variance looks like noise hold no field to fit."""
 
@@ -49,7 +53,7 @@ def fit_pinn(
             _salvage(joint)
         except np.linalg.LinAlgError:
             message = "The PINN stopped where the equation's terms became undefined or overflowed."
-        details = describe(joint)
+        details = describe(joint, observations.experiments[0])
     if (failure := _failure(joint, message)) or not joint.latest:
         failed = Estimate.failure(len(joint.point), failure, details)
         return failed, lambda form: failed
@@ -68,25 +72,32 @@ def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) 
 
 def _train(joint: Joint) -> bool:
     """Train and refine until more work gains little. False if the budget ran out well before."""
-    last, refined_at, before = None, np.inf, {}
+    last = None
+    before: dict[Patch, float] = {}
+    tried: dict[Callable, float] = {}
     while True:
         now = joint.round()
         levels = {patch: patch.check.total for patch in joint.patches}
-        loose = _loose(now.estimate)
+        finest, loose = min(levels.values()), _loose(now.estimate)
         moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf
         steady = np.all(loose | (moved <= 2 * np.sqrt(np.diag(now.estimate.covariance))))
         # A direction that looks open may yet close when the networks are more exact.
-        error = max(now.error, min(levels.values()) ** 0.5 / 3) if loose.any() else now.error
+        error = max(now.error, finest**0.5 / 3) if loose.any() else now.error
         if error < joint.options.precision:
             return True
         if joint.spent:
             return bool(last and (steady or error < 100 * joint.options.precision))
         gains = [before.get(patch, np.inf) / level for patch, level in levels.items()]
         if np.average(gains, weights=now.shares) < 2:
-            if min(levels.values()) < refined_at / 1.5 and _refine(joint, now.shares):
-                refined_at = min(levels.values())
+            untried = [
+                move for move in _moves(joint, now) if finest < tried.get(move, np.inf) / 1.5
+            ]
+            if move := next((move for move in untried if move(joint, now)), None):
+                tried[move] = finest
             elif steady:
                 return True
+        else:
+            joint.retire([p for p, share in zip(levels, now.shares, strict=True) if share < IDLE])
         last, before = now, levels
 
 
@@ -96,24 +107,38 @@ def _loose(estimate: Estimate) -> np.ndarray:
     return np.linalg.norm(basis, axis=1) > 0.01 * estimate.scales
 
 
-def _refine(joint: Joint, shares: np.ndarray) -> bool:
-    """Zoom in or widen the networks, if their own error is what limits the fit."""
+def _moves(joint: Joint, now: Assessment) -> list[Callable[[Joint, Assessment], bool]]:
+    """The ways to refine, the most promising first. Each says whether it changed anything."""
     if joint.options.width:
-        return False
-    if _zoom(joint, CLOSE):
-        return True
+        return []
+    if misfits(now.estimate, ROUGH):
+        # Any equation fits a window that is small enough.
+        return [_widen]
+    rough = np.average([_shortfall(patch) for patch in joint.patches], weights=now.shares) > CLOSE
+    return [_zoom_closer, _widen] if rough else [_widen, _zoom_closer]
+
+
+def _widen(joint: Joint, now: Assessment) -> bool:
+    """Widen the networks that matter most, where their own error limits the fit."""
     widened = False
-    for patch, share in zip(joint.patches, shares, strict=True):
+    for patch, share in zip(joint.patches, now.shares, strict=True):
         wider = [width for width in WIDTHS if width > patch.surrogate.network.width]
         limited = not patch.check.noisy or patch.check.equation > 0.1 * patch.check.data
-        if wider and limited and share > 0.5 * shares.max():
+        if wider and limited and share > 0.5 * now.shares.max():
             patch.widen(wider[0])
             widened = True
     return widened
 
 
+def _zoom_closer(joint: Joint, now: Assessment) -> bool:
+    zoomed = _zoom(joint, CLOSE / 4)
+    while zoomed and _zoom(joint, CLOSE):
+        pass
+    return zoomed
+
+
 def _zoom(joint: Joint, tolerance: float) -> bool:
-    """Add windows to each experiment whose finest patches miss the data by more than `tolerance`."""
+    """Add windows to each experiment whose finest patches miss the data by over `tolerance`."""
     if joint.options.width or joint.trainer.work > joint.trainer.budget / 2:
         return False
     groups, zoomed = _by_experiment(joint.patches), False
@@ -157,7 +182,7 @@ def _failure(joint: Joint, stopped: str) -> str:
     """Why there is no result; empty if there is one."""
     if joint.latest is None:
         return f"{stopped.split('.')[0]}, before it had fitted the equation."
-    for own in _by_experiment(joint.patches):
+    for own in _by_experiment(joint.retired + joint.patches):
         data = f"the data of {own[0].experiment.source}" if own[0].experiment.source else "the data"
         if min(patch.alone.noise for patch in own) > ALL_NOISE:
             return (

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from eqdisc.data.observations import Experiment
 from eqdisc.inference.estimate import Estimate, Probe
-from eqdisc.inference.rank import split_directions
 from eqdisc.pinn.balance import balance
 from eqdisc.pinn.combining import combine
 from eqdisc.pinn.conserved import chosen_laws, penalty_block
@@ -31,7 +30,6 @@ BURSTS, BURST = 3, 6
 OVERFIT = 3
 """A network overfits when its loss on fresh points is this many times that on its own."""
 FEWEST_SAMPLES, FEWEST_COLLOCATION, POINTS_A_WEIGHT = 1500, 1200, 1.2
-WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Assessment:
     error: float
     """The largest standard error along a determined direction, in natural units."""
     shares: np.ndarray
-    """Each patch's largest share of the information along any determined direction."""
+    """Each patch's largest share of the information along any direction."""
     steps: int
 
 
@@ -55,6 +53,7 @@ class Joint:
         self.given, self.bounds = map(np.array, (library.starts(), library.limits()))
         self.point, self.scales = np.zeros(len(self.given)), np.ones(len(self.given))
         self.patches: list[Patch] = []
+        self.retired: list[Patch] = []
         self.started, self.steps = False, 0
         self.latest: Assessment | None = None
         self._damping: float | None = None
@@ -83,6 +82,11 @@ class Joint:
             patch.review()
         self._damping = None
         return patch
+
+    def retire(self, patches: Sequence[Patch]) -> None:
+        """Stop training patches. The misfit that they have shown still counts."""
+        self.retired += patches
+        self.patches = [patch for patch in self.patches if patch not in patches]
 
     def start(self, point: np.ndarray | None) -> None:
         """Start from a point, else the user's values, else least squares on the networks."""
@@ -134,12 +138,10 @@ class Joint:
             for patch, blocks in zip(self.patches, loss.parts, strict=True)
         ]
         drift = self.point - np.mean(self._visited[-BURSTS:] or [self.point], axis=0)
-        estimate = combine(self.patches, evidence, self.point, self.scales, drift)
+        estimate = combine(self.patches, evidence, self.point, self.scales, drift, self.retired)
         estimate = replace(estimate, point=np.clip(estimate.point, *self.bounds))
         variances = np.linalg.eigvalsh(estimate.covariance / np.outer(self.scales, self.scales))
-        basis = split_directions(estimate.information, estimate.noise_information, self.scales)
-        determined = basis.determined / self.scales[:, None]
-        parts = [determined.T @ own.information @ determined for own in evidence]
+        parts = [own.information for own in evidence]
         inverse = np.linalg.pinv(np.sum(parts, axis=0))
         surrogates = [patch.surrogate for patch in self.patches]
         return Assessment(
@@ -157,7 +159,7 @@ class Joint:
         usual = max(FEWEST_COLLOCATION, POINTS_A_WEIGHT * patch.surrogate.network.size)
         count = self.options.collocation or round(usual * patch.density)
         blocks = patch.data_blocks(self._samples(patch))
-        blocks.append(patch.equation_block(count, self.point, WEIGHT))
+        blocks.append(patch.equation_block(count, self.point))
         if self.laws:
             size = {"loss": patch.check.total, "rows": patch.samples}
             setting = (self.form, self.laws, patch.box, self.point, self.options)

@@ -125,8 +125,8 @@ class Patch:
             )
         return blocks
 
-    def equation_block(self, count: int, coefficients: np.ndarray, weight: float) -> Block:
-        """Fresh residual rows that together count `weight`**2 times a field's data rows."""
+    def equation_block(self, count: int, coefficients: np.ndarray) -> Block:
+        """Fresh residual rows that together count as much as a field's data rows."""
         candidates = self.draw_points(3 * count)
         rows = balance(self.surrogate, self.form, candidates, coefficients)
         defined = rows.weights.all(axis=0)
@@ -141,7 +141,7 @@ class Patch:
             compiled(self.form, self.form.residuals),
             self.collocation,
             self.surrogate.weights.device,
-            weight=weight * share**0.5 * rows.weights[:, index],
+            weight=share**0.5 * rows.weights[:, index],
         )
 
     @property

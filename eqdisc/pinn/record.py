@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from eqdisc.data.observations import Experiment
 from eqdisc.pinn.joint import Joint
 from eqdisc.pinn.patch import Patch
 
 PREVIEW = 1500
 
 
-def describe(joint: Joint) -> dict[str, Any]:
-    """The run as JSON values. The preview is of the first experiment."""
-    first = [p for p in joint.patches if p.experiment is joint.patches[0].experiment]
+def describe(joint: Joint, experiment: Experiment) -> dict[str, Any]:
+    """The run as JSON values. The noise and the preview are those of `experiment`."""
+    patches = joint.retired + joint.patches
+    first = [patch for patch in patches if patch.experiment is experiment]
     shown = [patch for patch in first if patch.whole] or first
     best = min(first, key=lambda patch: patch.check.total, default=None)
     return {
@@ -25,7 +27,7 @@ def describe(joint: Joint) -> dict[str, Any]:
         if best
         else {},
         "history": joint.trainer.history,
-        "networks": [_network(patch) for patch in joint.patches],
+        "networks": [_network(patch) for patch in patches],
         "preview": {name: _preview(shown, name) for patch in shown[:1] for name in patch.pools},
     }
 

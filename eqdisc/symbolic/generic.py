@@ -46,7 +46,7 @@ def generic_library(
     count = math.comb(len(fields) + degree // (1 + complex), len(fields))
     count *= math.comb(len(space) + order, order) * len(fields) ** 2
     limits.refuse_past(count, limits.MAX_COEFFICIENTS, "the number of coefficients")
-    terms = generic_terms(functions, space, degree, order, complex)
+    terms = _terms(functions, space, degree, order, complex)
     equations = []
     for function in functions:
         prefix = "c" if len(fields) == 1 else f"c{function.name}"
@@ -55,7 +55,7 @@ def generic_library(
     return Library(equations, time=time, complex=fields if complex else ())
 
 
-def generic_terms(
+def _terms(
     functions: Sequence[sp.Expr],
     space: Sequence[sp.Symbol],
     degree: int,

@@ -135,10 +135,14 @@ class System:
         """The rows of the patches in memory."""
         return Rows.join([patch.whiten(factors, self.sizes) for patch in self.patches])
 
-    def freedom(self, factors: np.ndarray, change: np.ndarray) -> float:
-        """The degrees of freedom of the noise in white @ change. Whitening can leave it few."""
-        mean, variance = np.sum([patch.spread(factors, change) for patch in self.patches], axis=0)
-        return float(2 * mean**2 / variance) if variance > 0 else np.inf
+    def margin(self, factors: np.ndarray, change: np.ndarray) -> float:
+        """How many times its mean the noise can give in white @ change.
+
+        Whitening can pile that noise into a few components, whose tail is long.
+        """
+        means, variances, tops = np.transpose([p.spread(factors, change) for p in self.patches])
+        tail = 3 * np.sqrt(variances.sum()) + 12 * tops.max()
+        return float(1.1 * (1 + tail / means.sum())) if means.any() else 0.0
 
     def whiten_all(self, factors: np.ndarray) -> Rows:
         """The rows of every patch, read block by block."""
@@ -180,8 +184,8 @@ def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
     split = split_directions(estimate.information, estimate.noise_information, estimate.scales)
     if np.any(close := (split.ratios > 1) & (split.ratios < CLOSE_CALL)):
         factors, jacobian = columns.evaluate(anchor, anchor)
-        freedom = system.freedom(factors, jacobian @ _direction(estimate, int(np.argmax(close))))
-        estimate, residual = solve(Problem(rows, columns, anchor, bounds, freedom=freedom), start)
+        margin = system.margin(factors, jacobian @ _direction(estimate, int(np.argmax(close))))
+        estimate, residual = solve(Problem(rows, columns, anchor, bounds, margin=margin), start)
     if not (np.isfinite(estimate.covariance).all() and np.isfinite(estimate.point).all()):
         raise Unfit("the terms overflow on these data")
     if columns.anchors and not settled:

@@ -53,8 +53,8 @@ class Problem:
     """The lowest and the highest values, shape (2, coefficients)."""
     level: float = 0.0
     floor: float = 0.0
-    freedom: float = math.inf
-    """Of the noise along the weakest direction, if less than the usual quarter of the rows."""
+    margin: float = 0.0
+    """How many times its mean the noise can give along the weakest direction, if that is known."""
 
     def loss(self, point: np.ndarray) -> float:
         factors = self.columns.evaluate(point, self.anchor)[0]
@@ -66,7 +66,7 @@ class Problem:
         rows = self.rows
         information = jacobian.T @ rows.gram @ jacobian
         errors = rows.errors @ jacobian
-        margin = noise_margin(min(self.freedom, rows.count / 4))
+        margin = max(self.margin, noise_margin(rows.count / 4))
         # The largest of several ratios is larger than any one (Marchenko and Pastur).
         margin = (math.sqrt(margin) + math.sqrt(max(len(information) - 2, 0) / rows.count)) ** 2
         level = max(self.level, rows.least) if self.level else 0.0

@@ -130,11 +130,14 @@ class WeakPatch:
             0.9 * all(self.patch.signals[name].real for name in self.columns.form.unknown_fields),
         )
 
-    def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, float]:
-        """The mean and variance of the noise's sum of squares in white @ change."""
+    def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, ...]:
+        """Of the noise's sum of squares in white @ change: mean, variance and largest component."""
         whitener = self._whitener(factors)[0]
         covariance = whitener @ self._covariance(self._total(change)) @ whitener.T
-        return float(covariance.trace()), 2 * float(np.sum(covariance**2))
+        vector = covariance.diagonal()
+        for _ in range(20):
+            vector = covariance @ vector / (np.linalg.norm(vector) or 1.0)
+        return covariance.trace(), 2 * np.sum(covariance**2), float(np.linalg.norm(vector))
 
     def _total(self, factors: np.ndarray) -> dict[Channel, np.ndarray]:
         """The weight of the noise in each channel of the residual."""

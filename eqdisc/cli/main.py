@@ -11,6 +11,8 @@ from eqdisc.errors import EqdiscError, InputError
 # Each is a module here that defines a command of its name, and imports nothing heavy at the top.
 COMMANDS = [
     "identify",
+    "report",
+    "advise",
     "check",
     "inspect",
     "libraries",

@@ -43,6 +43,22 @@ equation_options = together(
 )
 """Adds the parameters that `declared` takes."""
 
+grid_options = together(
+    click.option(
+        "--domain",
+        multiple=True,
+        metavar="x=LOW:HIGH",
+        help="A coordinate's range; repeatable.  [default: t=0:5, x=-20:20, y=-10:10]",
+    ),
+    click.option(
+        "--points",
+        multiple=True,
+        metavar="x=N",
+        help="The points along a coordinate; repeatable.  [default: t=101, x=200, y=100]",
+    ),
+)
+"""Adds the parameters that `grid_from` takes."""
+
 
 def declared(
     library: str | None,
@@ -107,6 +123,16 @@ def number(text: str, what: str) -> Any:
     if not (value.is_number and value.is_finite):
         raise InputError(f"{what} needs a number, not {text!r}.")
     return value
+
+
+def grid_from(options: dict[str, Any]) -> dict[str, Any]:
+    """The `domain` and `points` of a simulation."""
+    return {"domain": ranges(options["domain"]), "points": numbers(options["points"], "--points")}
+
+
+def formulas(items: Sequence[str]) -> str | dict[str, str]:
+    """The items of --initial: one formula, or a formula by name."""
+    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--initial")
 
 
 def ranges(items: Iterable[str]) -> dict[str, tuple[float, ...]]:

@@ -2,13 +2,20 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import eqdisc as ed
-from eqdisc.cli.options import chosen_model, equation_options, numbers, pairs, ranges, real
+from eqdisc.cli.options import (
+    chosen_model,
+    equation_options,
+    formulas,
+    grid_from,
+    grid_options,
+    pairs,
+    real,
+)
 from eqdisc.errors import InputError
 
 _STARTS = "vortex, two-vortices, oval, zk-vortex or gaussian"
@@ -33,18 +40,7 @@ _STARTS = "vortex, two-vortices, oval, zk-vortex or gaussian"
 )
 @click.option("--speed", metavar="C", help="Write the solitary wave of this speed, moved exactly.")
 @click.option("--given", multiple=True, metavar="f=FORMULA", help="An input field; repeatable.")
-@click.option(
-    "--domain",
-    multiple=True,
-    metavar="x=LOW:HIGH",
-    help="A coordinate's range; repeatable.  [default: t=0:5, x=-20:20, y=-10:10]",
-)
-@click.option(
-    "--points",
-    multiple=True,
-    metavar="x=N",
-    help="The points along a coordinate; repeatable.  [default: t=101, x=200, y=100]",
-)
+@grid_options
 @click.option(
     "--tolerance", type=float, help="Of the time steps' error.  [default: 1e-8; 1e-9 in 1-D]"
 )
@@ -70,7 +66,7 @@ def simulate(output: str, noise: float, seed: int, **options: Any) -> None:
     from eqdisc.data.writing import check_output
 
     check_output(output)
-    grid = {"domain": ranges(options["domain"]), "points": numbers(options["points"], "--points")}
+    grid = grid_from(options)
     given = list(pairs(options["given"], "--given"))
     equation = chosen_model(options, given, [*grid["domain"], *grid["points"]])
     with warnings.catch_warnings(record=True) as caught:
@@ -93,12 +89,8 @@ def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any
     if options["speed"]:
         return ed.traveling_wave(equation, real(options["speed"], "--speed"), **grid)
     start = options["start"]
-    initial = ed.start(start, **parameters) if start else _formulas(options["initial"])
+    initial = ed.start(start, **parameters) if start else formulas(options["initial"])
     given = pairs(options["given"], "--given")
     return ed.simulate(
         equation, initial, **grid, given=given, tolerance=options["tolerance"], progress=True
     )
-
-
-def _formulas(items: Sequence[str]) -> str | dict[str, str]:
-    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--initial")

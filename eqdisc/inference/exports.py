@@ -49,10 +49,10 @@ def latex(library: Library, stage: Stage) -> str:
             return r"\nabla^2 (" if name == "lap" else rf"\operatorname{{{name}}}("
         field, _, suffix = name.rpartition("_")
         if field in library.fields:
-            along = " ".join(sp.latex(sp.Symbol(axis)) for axis in re.findall(axes, suffix))
-            base = sp.latex(sp.Symbol(field))
+            along = " ".join(map(_symbol, re.findall(axes, suffix)))
+            base = _symbol(field)
             return f"{{{base}}}_{{{along}}}" if "_" in base else f"{base}_{{{along}}}"
-        return "i" if name == "I" else sp.latex(sp.Symbol(name))
+        return "i" if name == "I" else _symbol(name)
 
     lines = []
     for line in equation_lines(library, stage):
@@ -68,6 +68,12 @@ def latex(library: Library, stage: Stage) -> str:
 _TOKEN = r"(?P<number>\d[\d.]*)(?:e(?P<power>[-+]?\d+))?|(?P<name>\w+)(?P<call>\()?"
 
 
+def _symbol(name: str) -> str:
+    """A name of several letters is set as one word, and not as their product."""
+    text = sp.latex(sp.Symbol(name))
+    return re.sub(r"^[A-Za-z]{2,}", lambda word: rf"\mathit{{{word[0]}}}", text)
+
+
 def table(stage: Stage) -> pd.DataFrame:
     """A row for each real number of the result, indexed by name."""
     import pandas as pd
@@ -78,12 +84,12 @@ def table(stage: Stage) -> pd.DataFrame:
         rows += [(n, "coefficient", term, p.value, p.stderr) for n, p in c.parts(name).items()]
     rows += [(c.text, "combination", "", c.value, c.stderr) for c in stage.combinations]
     rows += [(name, "parameter", "", p.value, p.stderr) for name, p in stage.parameters.items()]
-    inert = [(_inert(name), role, _inert(term), *numbers) for name, role, term, *numbers in rows]
-    frame = pd.DataFrame(inert, columns=["name", "role", "term", "value", "stderr"])
+    safe = [(inert(name), role, inert(term), *numbers) for name, role, term, *numbers in rows]
+    frame = pd.DataFrame(safe, columns=["name", "role", "term", "value", "stderr"])
     return frame.astype({"value": float, "stderr": float}).set_index("name")
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """Text that no spreadsheet takes for a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
@@ -131,13 +132,14 @@ class Fit:
         """A value for every coefficient, for prediction: arbitrary if the fit is degenerate."""
         if self.status == "failed":
             raise InputError("The fit failed, so it has no coefficients to use.")
-        if (valley := self.stage.valley_point) is None:
-            return self.values
+        valley = self.stage.valley_point
+        return self.values if valley is None else self.with_parts(valley.values)
+
+    def with_parts(self, values: Mapping[str, float]) -> dict[str, complex]:
+        """Values by canonical coefficient, with the two parts of a complex one together again."""
         parts = {name: self.library.notation.real_names(name) for name in self.coefficients}
         return {
-            name: complex(valley.values[real], valley.values[imag[0]])
-            if imag
-            else valley.values[real]
+            name: complex(values[real], values[imag[0]]) if imag else values[real]
             for name, (real, *imag) in parts.items()
         }
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from eqdisc.inference.rounding import percent, rounded, with_error
+from eqdisc.inference.rounding import briefly, percent, rounded
 from eqdisc.inference.stage import Stage
 from eqdisc.symbolic.degeneracy import listing, not_determined
 
@@ -35,9 +35,7 @@ def _degenerate(stage: Stage, undetermined: Sequence[str]) -> list[str]:
     if len(listing(undetermined)) > MOST_CHARACTERS:
         sentence = f"{len(undetermined)} coefficients are not determined separately"
     if 0 < len(listing([c.text for c in stage.combinations])) <= MOST_CHARACTERS:
-        values = listing(
-            [f"{c.text} = {with_error(c.value, c.stderr)}" for c in stage.combinations]
-        )
+        values = listing([f"{c.text} = {briefly(c.value, c.stderr)}" for c in stage.combinations])
         sentence = f"{values}{_with_parameters(stage)}; {sentence}"
     cause, count = stage.degeneracy, len(stage.open_directions)
     if cause is None:

@@ -68,8 +68,8 @@ def test_no_output_has_a_number_for_an_undetermined_coefficient(degenerate):
 
 def test_the_equation_reads_with_rounded_numbers():
     fit = fit_of(BURGERS, [-1.000123, 3.18312e-7], 2e-9)
-    assert "u_t - 1.0001230000*u*u_x - 3.183e-07*u_xx = 0" in str(fit)
-    assert fit.to_latex() == r"u_{t} - 1.0001230000\,u\,u_{x} - 3.183 \times 10^{-7}\,u_{x x} = 0"
+    assert "u_t - 1.00012*u*u_x - 3.183e-07*u_xx = 0" in str(fit)
+    assert fit.to_latex() == r"u_{t} - 1.00012\,u\,u_{x} - 3.183 \times 10^{-7}\,u_{x x} = 0"
     assert fit.equation.form == BURGERS.subs({"a": -1.000123, "nu": 3.18312e-7}).form
 
 
@@ -77,8 +77,8 @@ def test_dropped_terms_leave_the_equation():
     screening = Screening(["nu"], firmness={"nu": 1e3}, runners_up=[{"terms": ["a"], "score": 12}])
     text = str(fit_of(BURGERS, [-0.5], 0.01, screening=screening))
     assert "u_t + 0.500*u_xx = 0" in text
-    assert "dropped by the screen: a" in text
-    assert "12  u*u_x" in text
+    assert "dropped 1 of 2  u*u_x" in text
+    assert "u*u_x; 12.0 worse in chi-square" in text
 
 
 def test_a_complex_coefficient_prints_and_stores_both_parts():

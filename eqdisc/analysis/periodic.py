@@ -1,0 +1,211 @@
+"""A spectral solve from the first frame of data that are periodic, or vanish at their edges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import scipy.fft
+
+from eqdisc.data.observations import Grid
+from eqdisc.errors import SolverError
+from eqdisc.numerics.spectral.box import Box
+from eqdisc.numerics.spectral.stepping import Stepper
+from eqdisc.numerics.spectral.system import System
+from eqdisc.symbolic.form import Form
+
+HEAD = 24
+"""The first frames, which give the start's spectrum and its time derivatives."""
+FEWEST_POINTS = 16
+LARGEST_FRAME = 1 << 20
+LOOSEST = 1e-3
+"""The largest tolerance of the time steps."""
+BUDGET = 3e8
+"""A solve's work: evaluations of the equation, times the values in a frame plus `OVERHEAD`."""
+OVERHEAD = 2_000
+BLOWN_UP = "the solution blows up"
+FAINT = 1e-4
+"""A step at the edge below this share of a field's range is no edge."""
+
+
+class Periodic:
+    """Gridded data as a periodic problem. `obstacle` says why they are none, if so."""
+
+    def __init__(
+        self,
+        form: Form,
+        heads: Mapping[str, Grid],
+        sample: Mapping[str, Grid],
+        noise: Mapping[str, float],
+    ) -> None:
+        """`heads` holds each field's first frames, and `sample` some from the first to the last."""
+        assert form.time_axis is not None
+        self._time, self._heads, self._noise = form.time_axis, heads, noise
+        self._sample = {n: np.moveaxis(g.block(), self._time, 0) for n, g in sample.items()}
+        axes = next(iter(sample.values())).axes
+        self._times, self._axes = axes[self._time], [axes[axis] for axis in form.space_axes]
+        self._names = tuple(form.axis_names[axis] for axis in form.space_axes)
+        self._counts: list[int] = []
+        """The points in a period, along each axis."""
+        self.obstacle = self._measure()
+        share = min(noise[name] / (values.std() or 1) for name, values in self._sample.items())
+        self._tolerance = float(
+            np.clip(share / 30, 1e-7 if len(self._axes) == 1 else 1e-5, LOOSEST)
+        )
+
+    def _measure(self) -> str:
+        if not 1 <= len(self._axes) <= 3 or math.prod(map(len, self._axes)) > LARGEST_FRAME:
+            return f"it takes 1 to 3 space coordinates and at most {LARGEST_FRAME:,} points a frame"
+        if not all(np.isfinite(values).all() for values in self._sample.values()):
+            return "too many values are missing"
+        if not all(np.isfinite(head.block()).all() for head in self._heads.values()):
+            return "too many values are missing in the first frames"
+        for axis, (name, x) in enumerate(zip(self._names, self._axes, strict=True), 1):
+            if len(x) < FEWEST_POINTS or np.ptp(np.diff(x)) > 1e-3 * np.diff(x).mean():
+                return f"the grid is too coarse or uneven in {name}"
+            whole, shorter = (
+                max(_seam(np.moveaxis(v, axis, 0)[:count]) for v in self._sample.values())
+                for count in (len(x), len(x) - 1)
+            )
+            if min(whole, shorter) > 2:
+                return f"the data neither join up nor vanish at the ends of {name}"
+            self._counts.append(len(x) - (whole > max(1.5 * shorter, 1.2) or whole > 2))
+        return ""
+
+    def box(self) -> Box:
+        """The solver's grid: twice what the data's own waves need, within twice their points."""
+        spans = []
+        for axis, (x, count) in enumerate(zip(self._axes, self._counts, strict=True), 1):
+            modes = max(
+                _bandwidth(self._period(values), axis, self._noise[name])
+                for name, values in self._sample.items()
+            )
+            most = 2 * count if math.prod(self._counts) <= 4096 else count
+            points = scipy.fft.next_fast_len(max(4 * modes, FEWEST_POINTS), real=True)
+            period = np.ptp(x) / (len(x) - 1) * count
+            spans.append((x[0], x[0] + period, min(points, most)))
+        return Box(self._names, tuple(spans))
+
+    def solve(
+        self, form: Form, box: Box, jostle: bool = False
+    ) -> tuple[dict[str, np.ndarray], str]:
+        """The fields at the sample's times, NaN past where the solve stopped, and why it did.
+
+        `jostle` adds as much noise again to the start, which shows what the noise there does.
+        """
+        system = _Metered(form, box)
+        begin, duration = self._times[0], np.ptp(self._times)
+        state = system.constrained(self._start(system, jostle), begin)
+        system.absorb_stiffness(state, begin)
+        stepper = Stepper(system, begin, duration, self._tolerance)
+        frames = {name: np.full(values.shape, np.nan) for name, values in self._sample.items()}
+        stopped = ""
+        try:
+            for index, time in enumerate(self._times):
+                before, spent = self._times[max(index - 1, 0)], system.work
+                state = stepper.advance(state, before, time)
+                # At this pace the budget would run out, so give up accuracy instead.
+                pace = (system.work - spent) * (self._times[-1] - time)
+                slow = index > 1 and pace > (BUDGET - system.work) * (time - before) / 2
+                if slow and self._tolerance < LOOSEST:
+                    self._tolerance = min(10 * self._tolerance, LOOSEST)
+                    stepper = Stepper(system, begin, duration, self._tolerance)
+                for jet, spectrum in system.spectra(state, time).items():
+                    if not jet.order and jet.field in frames:
+                        frames[jet.field][index] = self._on_data(box.inverse(spectrum))
+        except SolverError:
+            stopped = "the solver's budget was spent" if system.work > BUDGET else BLOWN_UP
+        return {name: np.moveaxis(own, 0, self._time) for name, own in frames.items()}, stopped
+
+    def _start(self, system: System, jostle: bool) -> np.ndarray:
+        """The state at the first time, without the modes that hold only noise."""
+        rng, spectra = np.random.default_rng(0), []
+        for jet in system.state:
+            if jet.field not in self._heads:
+                raise SolverError(f"{jet.field} was not measured, so it has no initial state.")
+            grid, noise = self._heads[jet.field], self._noise[jet.field]
+            head = self._period(np.moveaxis(grid.block(), self._time, 0))
+            weights = _stencil(grid.axes[self._time], head, jet.order, noise)
+            gain = _wiener(head[: HEAD // 3], noise)
+            if jostle:
+                size = max(noise, self._tolerance * head.std())
+                head = head + size * rng.standard_normal(head.shape)
+            start = np.tensordot(weights, head[: len(weights)], 1)
+            start = scipy.fft.irfftn(gain * scipy.fft.rfftn(start), start.shape)
+            spectra.append(system.box.forward(_resampled(start, system.box.shape)))
+        return np.array(spectra)
+
+    def _period(self, frames: np.ndarray) -> np.ndarray:
+        return frames[(slice(None), *map(slice, self._counts))]
+
+    def _on_data(self, values: np.ndarray) -> np.ndarray:
+        repeats = [(0, len(x) - n) for x, n in zip(self._axes, self._counts, strict=True)]
+        return np.pad(_resampled(values, self._counts), repeats, mode="wrap")
+
+
+class _Metered(System):
+    """Stops a solve whose steps turn out too many."""
+
+    work = 0.0
+
+    def nonlinear(self, state: np.ndarray, time: float) -> np.ndarray:
+        self.work += len(state) * math.prod(self.box.shape) + OVERHEAD
+        if self.work > BUDGET:
+            raise SolverError("The solve takes too many steps.")
+        return super().nonlinear(state, time)
+
+
+def _seam(lines: np.ndarray) -> float:
+    """How much rougher the data are across the ends of their first axis than beside them."""
+    joined = np.concatenate([lines[-8:], lines[:8]]).reshape(16, -1)
+    ratios = []
+    for order in (1, 4):
+        rough = np.sqrt(np.mean(np.diff(joined, order, axis=0) ** 2, axis=1))
+        across = np.arange(8 - order, 8)
+        beside = np.delete(rough, across).max() + FAINT * np.ptp(lines) * order
+        ratios.append(rough[across].max() / (beside or 1))
+    return max(ratios)
+
+
+def _bandwidth(frames: np.ndarray, axis: int, noise: float) -> int:
+    """The highest mode along an axis that stands above both the noise and a solver's error."""
+    spectra = np.moveaxis(scipy.fft.rfft(frames, axis=axis, norm="ortho"), axis, 0)
+    power = np.mean(abs(spectra.reshape(len(spectra), -1)) ** 2, axis=1)
+    scatter = 6 / math.sqrt(spectra[0].size)
+    floor = (1.1 + scatter) * noise**2 + (1e-12 if frames.ndim == 2 else 1e-8) * power[1:].max()
+    return int(np.flatnonzero(power > floor).max(initial=0))
+
+
+def _wiener(frames: np.ndarray, noise: float) -> np.ndarray:
+    """The share of each mode to keep, from its mean power in some frames."""
+    spectra = scipy.fft.rfftn(frames, axes=range(1, frames.ndim), norm="ortho")
+    power = np.mean(abs(spectra) ** 2, axis=0)
+    kept = power > (1 + 6 / math.sqrt(len(frames))) * noise**2
+    return np.where(kept, 1 - noise**2 / np.where(kept, power, 1), 0)
+
+
+def _stencil(times: np.ndarray, frames: np.ndarray, order: int, noise: float) -> np.ndarray:
+    """Weights on the first frames for a time derivative, from the widest polynomial that fits."""
+    weights = np.ones(1)
+    flat = frames.reshape(len(frames), -1)
+    for width in (7, 10, 15, HEAD) if order else ():
+        span = times[:width] - times[0]
+        if len(span) <= order:
+            raise SolverError("There are too few frames to give the initial time derivative.")
+        powers = np.vander(span / span[-1], min(len(span), 7), increasing=True)
+        inverse = np.linalg.pinv(powers)
+        left = np.sum((flat[:width] - powers @ inverse @ flat[:width]) ** 2) / flat.shape[1]
+        if left > 1.3 * noise**2 * (len(span) - len(inverse)) and len(weights) > 1:
+            break
+        weights = inverse[order] * math.factorial(order) / span[-1] ** order
+    return weights
+
+
+def _resampled(values: np.ndarray, shape: tuple[int, ...] | list[int]) -> np.ndarray:
+    """A periodic field on another number of points."""
+    for axis, count in enumerate(shape):
+        if count != (own := values.shape[axis]):
+            modes = scipy.fft.rfft(values, axis=axis).take(range((min(own, count) + 1) // 2), axis)
+            values = scipy.fft.irfft(modes, count, axis) * count / own
+    return values

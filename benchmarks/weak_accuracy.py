@@ -13,7 +13,7 @@ from weak_cases import PDEFIND, changed, errors, heading, noisy, pdefind, public
 
 import eqdisc as ed
 from eqdisc.data.observations import Grid
-from eqdisc.pipeline import prepare
+from eqdisc.preparation import prepare
 
 UNIT = {"axes": {"t": "0:1", "x": "0:1"}, "dims": "x,t"}
 BURGERS, KDV = "u_t + a*u*u_x = b*u_xx", "u_t + a*u*u_x + b*u_xxx"

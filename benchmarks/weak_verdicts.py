@@ -10,7 +10,7 @@ import cases
 from weak_cases import heading, noisy, pdefind, row
 
 import eqdisc as ed
-from eqdisc.pipeline import prepare
+from eqdisc.preparation import prepare
 
 LEVELS = (0, 0.01, 0.1, 0.5)
 

@@ -11,9 +11,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from eqdisc import __version__
-from eqdisc.data.complexes import split_complex
-from eqdisc.data.observations import Observations
-from eqdisc.data.reading import Wanted, read
+from eqdisc.data.reading import read
 from eqdisc.errors import InputError
 from eqdisc.inference.drift import conservation_evidence
 from eqdisc.inference.estimate import Estimate, Probe
@@ -26,13 +24,11 @@ from eqdisc.inference.weak.fit import fit_weak
 from eqdisc.inference.weak.missing import missing_term
 from eqdisc.inference.weak.screening import screen as screen_terms
 from eqdisc.pinn.options import Training
-from eqdisc.symbolic.catalogue import as_library
-from eqdisc.symbolic.generic import generic_library
-from eqdisc.symbolic.library import Library
+from eqdisc.preparation import prepare
 
 METHODS = ("auto", "pinn", "weak")
 _READING = [name for name in inspect.signature(read).parameters if name not in ("source", "wanted")]
-_DECLARING = ["fix", "coords", "time", "degree", "order"]
+_DECLARING = ["fix", "coords", "time", "real", "degree", "order"]
 
 
 def identify(
@@ -61,7 +57,8 @@ def identify(
         executor: Workers that read the blocks of a store too large for memory.
         notify: Called with ("read", Observations), then with each stage's name and result.
         **options: Those of `read`; those of `Training`, for the PINN; `fix`, a dict of known
-            coefficients; `coords` and `time`, for text; `degree` and `order`, for "generic".
+            coefficients; `coords`, `time` and `real`, for text; `degree` and `order`, for
+            "generic".
     """
     _check(method, seed, tolerance, options)
     training = Training(**_pick(options, Training.names()))
@@ -112,55 +109,6 @@ def identify(
         "version": __version__,
     }
     return Fit(library, stages, record, {name: part for name, part in evidence.items() if part})
-
-
-def prepare(
-    data: Any,
-    library: Any,
-    *,
-    fix: Mapping[Any, Any] | None = None,
-    coords: str | Sequence[str] | None = None,
-    time: str | None = None,
-    degree: int | None = None,
-    order: int | None = None,
-    **reading: Any,
-) -> tuple[Library, Observations]:
-    """A library and its data, matched: the same real fields on the same coordinates."""
-    size = {name: n for name, n in (("degree", degree), ("order", order)) if n is not None}
-    if isinstance(library, str) and library.lower() == "generic":
-        named, data, reading = reading.get("fields"), read(data, **reading), {}
-        first = data.experiments[0]
-        library = generic_library(
-            list(first.fields) if named or len(first.fields) > 1 else ["u"],
-            first.coordinates,
-            time or "t",
-            complex=bool(_complex(data)),
-            **size,
-        )
-    elif size:
-        raise InputError(f"{' and '.join(size)} can be set for the generic library only.")
-    family = as_library(library, coords=coords, time=time, fields=list(reading.get("fields") or ()))
-
-    widest = [axis.name for axis in family.for_axes(["x", "y", "z"]).coordinates]
-    needed = tuple(axis.name for axis in family.coordinates)
-    wanted = Wanted(
-        tuple(family.fields),
-        needed,
-        time=family.time.name if family.time else "t",
-        optional_coordinates=tuple(axis for axis in widest if axis not in needed),
-        given=family.given,
-    )
-    observations = read(data, wanted=wanted, **reading)
-    if (axes := observations.experiments[0].coordinates) != needed:
-        return prepare(observations, family.for_axes(axes), fix=fix)
-    if unreal := _complex(observations) - set(family.complex_fields):
-        family = family.replace(complex=[*family.complex_fields, *sorted(unreal)])
-    return family.fix(fix) if fix else family, split_complex(observations, family.complex_fields)
-
-
-def _complex(observations: Observations) -> set[str]:
-    fields = (item for experiment in observations for item in experiment.fields.items())
-    return {name for name, field in fields if field.values.dtype.kind == "c"}
 
 
 def _check(method: str, seed: int, tolerance: float, options: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from eqdisc.data import limits
 from eqdisc.data.grids import arrange, distinct_values, from_points, select, settle
-from eqdisc.data.matching import choose_fields, masks, unclaimed
+from eqdisc.data.matching import choose_fields, masks, refuse_namesakes, unclaimed
 from eqdisc.data.names import listed
 from eqdisc.data.observations import Experiment, Grid, Samples
 from eqdisc.data.placing import Coordinate, Place, Placer, spread
@@ -39,6 +39,8 @@ def assemble(contents: Contents, request: Request) -> Experiment:
         raise DataError(f"The field {name} is a single number. {contents.inventory}")
     limits.check(main.data.size, limits.STORED_VALUES, f"values in {main}", "Save a part of it.")
     shared = Placer(contents, request, main, taken).coordinates()
+    used = [*(v.origin or v.name for v in taken), *(c.origin for c in shared.values())]
+    refuse_namesakes(contents, request, main, used)
     fields = {}
     for name, variable in chosen.items():
         host, coordinates = main, shared

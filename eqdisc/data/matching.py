@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from eqdisc.data import limits
 from eqdisc.data.names import DOUBTFUL, likeness, listed
 from eqdisc.data.request import OptionsNeeded, Request, Wanted
 from eqdisc.data.variables import Contents, Variable, best
@@ -40,6 +41,34 @@ def choose_fields(contents: Contents, request: Request) -> dict[str, Variable]:
     if missing:
         chosen[missing[0]] = _leftover(contents, wanted, missing, free, axes, chosen)
     return {name: chosen[name] for name in names}
+
+
+def refuse_namesakes(
+    contents: Contents, request: Request, main: Variable, used: Collection[str]
+) -> None:
+    """Stop if a presumed coefficient is the name of an unused variable that varies over `main`."""
+    spare = [v for v in contents.variables if v.ndim and (v.origin or v.name) not in used]
+    spare = [v for v in spare if not (v.is_axis or v.fault) and _goes_with(v, main)]
+    for name in request.wanted.coefficients if request.wanted else ():
+        if found := [v for v in best(name, spare) if _varies(v)]:
+            raise presumed_constant(name, found[0].name)
+
+
+def presumed_constant(name: str, variable: str) -> OptionsNeeded:
+    return OptionsNeeded(
+        f"The equation takes {name} for an unknown constant, but the data hold a field {variable}. "
+        f"Add --field {shlex.quote(f'{name}={variable}')} to use that field, or give the constant "
+        "another name."
+    )
+
+
+def _varies(variable: Variable) -> bool:
+    """A table may repeat a parameter on every row. What is too large to check is no such column."""
+    if variable.data.size > limits.LOADED_VALUES:
+        return True
+    values = np.asarray(variable.data)
+    known = values[np.isfinite(values)]
+    return bool((known != known[:1]).any())
 
 
 def several(what: str, option: str, name: str, candidates: Sequence[Variable]) -> str:

@@ -1,7 +1,7 @@
 """How names in a file are compared with the names in an equation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _ALIASES = {
     "t": "time times tt sim_time timestamp datetime date",
@@ -51,6 +51,15 @@ def usual_order(names: Iterable[str]) -> list[str]:
     """Time, x, y and z, then the other names alphabetically."""
     rank = {"t": 0, "x": 1, "y": 2, "z": 3}
     return sorted(names, key=lambda name: (rank.get(axis_kind(name) or "", len(rank)), name))
+
+
+def usual_names(labels: Sequence[str], chosen: Sequence[str]) -> list[str]:
+    """For each coordinate, the chosen name that it matches, else its usual name, else its own."""
+    names = []
+    for label in labels:
+        own = max(chosen, key=lambda name: likeness(name, [label], axis=True))
+        names.append(own if likeness(own, [label], axis=True) else axis_kind(label) or label)
+    return names if len(set(names)) == len(names) else list(labels)
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:

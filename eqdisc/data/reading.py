@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from eqdisc.data.experiments import assemble, finish, reorder, stack
-from eqdisc.data.names import listed, usual_order
+from eqdisc.data.matching import presumed_constant
+from eqdisc.data.names import likeness, listed, usual_order
 from eqdisc.data.observations import Experiment, Observations
 from eqdisc.data.request import Request, Wanted, make_request
 from eqdisc.data.sources import about, gather
@@ -65,7 +67,19 @@ def read(
     if wanted and len({experiment.coordinates for experiment in experiments}) > 1:
         each = (f"{e.source} has {','.join(e.coordinates)}" for e in experiments)
         raise DataError(f"Experiments must share their coordinates, but {listed(each)}.")
+    if wanted:
+        _refuse_stray_fields(experiments, wanted)
     return Observations(tuple(experiments))
+
+
+def _refuse_stray_fields(experiments: Sequence[Experiment], wanted: Wanted) -> None:
+    """Beside u.nc, a file that holds only f is no second run of u if the equation has an f."""
+    for field in wanted.fields:
+        origins = [e.origins[field] for e in experiments if field in e.fields]
+        if likeness(field, origins):
+            for name, origin in product(wanted.coefficients, origins):
+                if likeness(name, [origin]) and not likeness(field, [origin]):
+                    raise presumed_constant(name, origin)
 
 
 def _assembled(sources: Sequence[Contents], request: Request) -> list[Experiment]:

@@ -30,6 +30,8 @@ class Wanted:
     """Coordinates to use if the data have them."""
     given: Sequence[str] = ()
     """Measured inputs, which may lack some axes. They need not be listed in `fields` too."""
+    coefficients: Sequence[str] = ()
+    """Names that are presumed to be constants. Data that hold one as a field are refused."""
 
     @property
     def all_fields(self) -> list[str]:

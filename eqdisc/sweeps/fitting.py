@@ -19,7 +19,8 @@ from eqdisc.numerics.spectral.noise import noisy
 from eqdisc.numerics.spectral.simulation import simulate
 from eqdisc.numerics.spectral.solitary import traveling_wave
 from eqdisc.numerics.spectral.starts import start
-from eqdisc.pipeline import identify, prepare
+from eqdisc.pipeline import identify
+from eqdisc.preparation import prepare
 from eqdisc.sweeps.plans import Case
 from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.equation import Equation, require

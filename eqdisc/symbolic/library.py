@@ -103,11 +103,16 @@ class Library(Equation):
         }
         return Library(self._declaration, **(self._options | own | changes))
 
+    @property
+    def from_text(self) -> bool:
+        """Whether it was declared as text, in which each name's role is inferred."""
+        return isinstance(as_list(self._declaration)[0], str)
+
     def for_axes(self, axes: Sequence[str]) -> Library:
         """The family on data with these axes, over which `lap` runs in text with no `coords`."""
-        texts = as_list(self._declaration)
-        if not isinstance(texts[0], str) or self._options.get("coords"):
+        if not self.from_text or self._options.get("coords"):
             return self
+        texts = as_list(self._declaration)
         time = name_of(self._options.get("time") or "t")
         coords = parse_equations(texts, None, time, list(self.fields), axes).coordinates
         return self if coords == names_of(self.coordinates) else self.replace(coords=coords)

@@ -1,7 +1,7 @@
 """The conservative PINN: a penalty on derived conservation laws, as rows of a loss.
 
 Each row is a law integrated over the box between two times: the change in its integral plus all
-that has crossed the side faces. So the penalty holds on any box, whatever its boundary lets through.
+that has crossed the side faces. So the penalty holds on any box, whatever its faces let through.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def chosen_laws(equation: Equation, conserve: Sequence[Law | str] | str) -> list
     if equation.time is None:
         raise InputError("The equation has no time, so nothing can be conserved. Drop conserve.")
     items = names_of(conserve) if isinstance(conserve, str) else list(conserve)
-    found = conservation_laws(equation) if any(isinstance(i, str) for i in items) else ()
+    found = conservation_laws(equation)
     if list(items) == ["all"]:
         items = [law for law in found if law.jet_fluxes is not None]
         if not items:
@@ -104,7 +104,7 @@ def _surfaces(box: np.ndarray, time_axis: int) -> tuple[np.ndarray, np.ndarray]:
         counts[space] = np.ceil(NODES[min(dimensions, 3) - 1] ** (1 / dimensions) * shape)
     rules = [np.polynomial.legendre.leggauss(count) for count in counts]
     points, areas = [], []
-    for times in pairwise(np.linspace(*box[:, time_axis], SLABS + 1)):
+    for times in pairwise(np.linspace(box[0, time_axis], box[1, time_axis], SLABS + 1)):
         slab = np.where(space, box, np.array(times)[:, None])
         middle, half = slab.mean(axis=0), (slab[1] - slab[0]) / 2
         for axis in range(len(extent)):

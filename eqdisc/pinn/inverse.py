@@ -184,7 +184,8 @@ def _failure(joint: Joint, stopped: str) -> str:
         return f"{stopped.split('.')[0]}, before it had fitted the equation."
     for own in _by_experiment(joint.retired + joint.patches):
         data = f"the data of {own[0].experiment.source}" if own[0].experiment.source else "the data"
-        if min(patch.alone.noise for patch in own) > ALL_NOISE:
+        scatters = (scatter for patch in own for scatter in patch.alone.fields.values())
+        if all(scatter.noise > ALL_NOISE * scatter.variance for scatter in scatters):
             return (
                 f"The network found no smooth field in {data}: neighbouring values are unrelated. "
                 "Check the order of the axes, and that the data resolve the field."

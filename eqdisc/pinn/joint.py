@@ -161,9 +161,9 @@ class Joint:
         blocks = patch.data_blocks(self._samples(patch))
         blocks.append(patch.equation_block(count, self.point))
         if self.laws:
-            size = {"loss": patch.check.total, "rows": patch.samples}
+            loss, rows = patch.check.total, patch.samples
             setting = (self.form, self.laws, patch.box, self.point, self.options)
-            blocks.append(penalty_block(patch.surrogate, *setting, **size))
+            blocks.append(penalty_block(patch.surrogate, *setting, loss=loss, rows=rows))
         return blocks
 
     def _samples(self, patch: Patch) -> int:

@@ -24,7 +24,9 @@ class Normal:
         """Jᵀ times the rows of each network."""
         products = [r @ jacobian for r, jacobian in zip(rows, self.jacobians, strict=True)]
         pairs = list(zip(products, self.sizes, strict=True))
-        return torch.cat([*(p[:n] for p, n in pairs), sum(p[n:] for p, n in pairs)])
+        return torch.cat(
+            [*(p[:n] for p, n in pairs), torch.stack([p[n:] for p, n in pairs]).sum(0)]
+        )
 
     def times(self, vector: Tensor) -> list[Tensor]:
         """J times a vector, as the rows of each network."""

@@ -17,7 +17,7 @@ LEAST_DAMPING = 0.1
 CORRECTIONS = 4
 RETRIES = 14
 BATCH = 50
-"""A first-order method reports after this many iterations, which cost about one Gauss-Newton step."""
+"""L-BFGS and Adam count this many iterations as one step."""
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class Patch:
         spreads = {
             name: float(np.std(s.values)) or abs(offsets[name]) for name, s in chosen.items()
         }
-        # Nothing tells the size of a field that was not measured, so it is taken to be like the rest.
+        # A field that was not measured is taken to be about as large as the rest.
         usual = max(spreads.values()) or 1.0
         offset = np.array([offsets.get(name, 0.0) for name in self.form.fields])
         amplitude = np.array([spreads.get(name) or usual for name in self.form.fields])
@@ -151,7 +151,9 @@ class Patch:
 
     def draw_points(self, count: int) -> np.ndarray:
         """Points of the box, most of them where the fields are away from rest or steep."""
-        candidates = self.rng.uniform(*self.box, (CANDIDATES * count, self.box.shape[1]))
+        candidates = self.rng.uniform(
+            self.box[0], self.box[1], (CANDIDATES * count, self.box.shape[1])
+        )
         signals = [s for name in self.pools for s in self._activity(name, candidates)[1]]
         return candidates[draw(importance(*signals), count, self.rng)]
 
@@ -164,11 +166,8 @@ class Patch:
         for name, pool in self.pools.items():
             values, signals = self._activity(name, pool.samples.points)
             pool.errors, pool.importance = pool.samples.values - values, importance(*signals)
-            scatter = pool.scatter(len(self.trained[name]) / pool.trainable, self.rng)
-            unit = self.amplitude(name) ** 2
-            fields[name] = Scatter(
-                scatter.noise / unit, scatter.systematic / unit, scatter.doubt / unit
-            )
+            share = len(self.trained[name]) / pool.trainable
+            fields[name] = pool.scatter(share, self.amplitude(name), self.rng)
         if coefficients is None:
             self.check = self.alone = Check(fields)
         else:

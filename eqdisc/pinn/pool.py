@@ -16,13 +16,15 @@ NEIGHBOURS = 8
 
 @dataclass(frozen=True)
 class Scatter:
-    """The mean square of a field's residuals on held-out points, in the field's units."""
+    """The mean square of a field's residuals on held-out points."""
 
     noise: float
     """The part that neighbouring points do not share."""
     systematic: float
     doubt: float = 0.0
     """The standard error of that split."""
+    variance: float = 1.0
+    """That of the measurements themselves."""
 
     @property
     def total(self) -> float:
@@ -38,7 +40,7 @@ class Pool:
         self.importance = importance(np.abs(self.errors))
         sigma = np.ones(samples.size) if samples.sigma is None else samples.sigma
         self.precision = np.mean(sigma**-2.0) ** -0.5 / sigma
-        """Each measurement's weight against the others, from the uncertainties that came with it."""
+        """Each measurement's weight against the others, from its stated uncertainty."""
         self._held = samples.size // HELD_OUT
         self._tree = KDTree(samples.points / metric, balanced_tree=False, compact_nodes=False)
 
@@ -51,18 +53,23 @@ class Pool:
         index = self._held + draw(self.importance[self._held :], count, rng)
         return index[~self._outliers(index, self._neighbours(index))]
 
-    def scatter(self, share: float, rng: np.random.Generator) -> Scatter:
-        """The errors on held-out points, weighted as in a training set of this share of the pool."""
+    def scatter(self, share: float, unit: float, rng: np.random.Generator) -> Scatter:
+        """The errors on held-out points, drawn like a training set of this share of the pool."""
         count = min(self._held, max(round(share * self._held), CHECKED))
         index = draw(self.importance[: self._held], count, rng)
         near = self._neighbours(index)
         kept = ~self._outliers(index, near) & ~self._outliers(near[:, 0], near[:, 1:])
         if not kept.any():
-            return Scatter(0.0, float(np.mean(self.errors**2)))
-        own, other = ((self.errors * self.precision)[i[kept]] for i in (index, near[:, 0]))
+            return Scatter(0.0, float(np.mean(self.errors**2)) / unit**2)
+        own, other = ((self.errors * self.precision)[i[kept]] / unit for i in (index, near[:, 0]))
         total, shared = np.mean(own**2), own * other
         systematic = float(np.clip(shared.mean(), 0, total))
-        return Scatter(float(total - systematic), systematic, float(shared.std() / len(own) ** 0.5))
+        return Scatter(
+            noise=float(total - systematic),
+            systematic=systematic,
+            doubt=float(shared.std() / len(own) ** 0.5),
+            variance=float(np.var(self.samples.values[index[kept]] / unit)),
+        )
 
     def _neighbours(self, index: np.ndarray) -> np.ndarray:
         count = min(NEIGHBOURS + 1, self.samples.size)

@@ -15,7 +15,7 @@ _LADDER = 1.5 ** np.array(sorted(range(-45, 46), key=abs))
 
 
 class Regression:
-    """A form's weighted residuals at some points of some networks, as a function of coefficients."""
+    """A form's weighted residuals on some networks, as a function of its coefficients."""
 
     def __init__(
         self,

@@ -18,7 +18,7 @@ PATIENCE = 3
 
 @dataclass
 class Trainer:
-    """Work is counted in rough core-seconds from the sizes alone, so that a seed fixes the result."""
+    """Work is counted in rough core-seconds, from sizes alone, so a seed fixes the result."""
 
     options: Training
     budget: float

@@ -53,7 +53,8 @@ class _Linearised:
         self.by_weights, self.by_coefficients = jacobian.tensor_split([len(weights)], dim=1)
         normal = Normal([jacobian], len(coefficients))
         # Rounding can call for more damping than the prior's.
-        factor = next(filter(None, (normal.factor(10.0**power) for power in range(30))), None)
+        prior = max(float(self.rows.square().mean()), 1.0)
+        factor = next(filter(None, (normal.factor(prior * 10**power) for power in range(30))), None)
         if factor is None:
             raise np.linalg.LinAlgError("the network's Jacobian is not finite")
         self._root = factor.roots[0]
@@ -73,7 +74,7 @@ class _Linearised:
 
 
 def weigh(patch: Patch, loss: Loss, coefficients: Tensor) -> Evidence:
-    """The evidence of a patch. `loss` has its blocks alone: data, then the equation, then others."""
+    """A patch's evidence. `loss` has its blocks alone: data, the equation, then any others."""
     weights, check = patch.surrogate.weights, patch.check
     blocks = loss.parts[0][: len(patch.trained) + 1]
     counts = [block.rows for block in blocks[:-1]]
@@ -98,8 +99,11 @@ def weigh(patch: Patch, loss: Loss, coefficients: Tensor) -> Evidence:
     feigned = _numpy(left.T @ left) / DRAWS
     bias = _numpy(torch.einsum("rdk,rd->k", changes, responses[equation])) / DRAWS
 
-    systematic = max(check.systematic - 2 * check.doubt, 0) / (check.data or 1)
-    noise = 1 - systematic
+    # Shares of the held-out error. Noise is no larger than the error of the fit to the data alone.
+    noise = min(check.noise + 2 * check.doubt, check.data, 1.2 * patch.alone.data) / (
+        check.data or 1
+    )
+    systematic = 1 - noise
     own_error = systematic * min(patch.alone.systematic / (check.systematic or 1), 1)
     strain = check.equation / check.total * len(errors) - noise * absorbed
     unfitted = systematic * held_out + max(strain, 0)
@@ -132,7 +136,7 @@ def _cells(points: np.ndarray, scores: np.ndarray, splits: int) -> np.ndarray:
 def _column_changes(
     equation: Block, weights: Tensor, coefficients: Tensor, moves: Tensor
 ) -> Tensor:
-    """How each move changes the rows' derivatives by the coefficients: (rows, moves, coefficients)."""
+    """How the moves change the Jacobian by the coefficients: (rows, moves, coefficients)."""
     form = equation.compiled.form
     formulas = tuple(s for column in zip(*form.sensitivities, strict=True) for s in column)
     if not formulas:

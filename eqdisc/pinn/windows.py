@@ -21,7 +21,7 @@ TRIES = 60
 
 
 def choose_windows(patch: Patch, coefficients: np.ndarray, count: int) -> list[np.ndarray]:
-    """Up to `count` boxes in a patch that hold most of what it knows. None if data are too sparse."""
+    """Up to `count` boxes that hold most of what a patch knows; none if data are sparse."""
     sides = _sides(patch)
     if np.prod(sides / (patch.box[1] - patch.box[0])) > 0.6:
         return []
@@ -39,7 +39,7 @@ def choose_windows(patch: Patch, coefficients: np.ndarray, count: int) -> list[n
 
 
 def _sides(patch: Patch) -> np.ndarray:
-    """Sides that span equally many features along each axis, as far as the data are dense enough."""
+    """Sides that span equally many features along each axis, as far as the data allow."""
     extent = patch.box[1] - patch.box[0]
     fullest = max(patch.pools.values(), key=lambda pool: pool.samples.size).samples
     distinct = np.array([len(np.unique(column)) for column in fullest.points.T])

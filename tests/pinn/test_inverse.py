@@ -1,0 +1,177 @@
+"""The inverse PINN on exact solutions, through the public call."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import xarray as xr
+
+import eqdisc as ed
+
+HEAT = "u_t + v*u_x = D*u_xx"
+
+
+def on_grid(formula, t=(0, 2), x=(-6, 8), shape=(41, 120)):
+    times, places = np.linspace(*t, shape[0]), np.linspace(*x, shape[1])
+    fields = formula(times[:, None], places)
+    fields = fields if isinstance(fields, dict) else {"u": fields}
+    variables = {name: (("t", "x"), values) for name, values in fields.items()}
+    return xr.Dataset(variables, {"t": times, "x": places})
+
+
+def puff(t, x, v=0.8, D=0.3):
+    return np.exp(-((x - v * t) ** 2) / (4 * D * (t + 1))) / np.sqrt(t + 1)
+
+
+def soliton(c):
+    return lambda t, x: 1.5 * (c - 1) / np.cosh(np.sqrt(c - 1) / 2 * (x - c * t)) ** 2
+
+
+def scattered(count, noise, seed):
+    rng = np.random.default_rng(seed)
+    t, x = rng.uniform(0, 2, count), rng.uniform(-4, 6, count)
+    return pd.DataFrame({"t": t, "x": x, "u": puff(t, x) + noise * rng.standard_normal(count)})
+
+
+def pinn(data, library, **options):
+    return ed.identify(data, library, method="pinn", **{"precision": 1e-3} | options)
+
+
+def assert_holds(fit, truth, within):
+    """Each value is near the truth, and its error bar holds the truth."""
+    assert (fit.status, fit.verdict) == ("converged", "identified"), fit.sentence
+    for name, value in truth.items():
+        found = fit.coefficients[name]
+        assert found.value == pytest.approx(value, rel=within), name
+        assert abs(found.value - value) < 4 * found.stderr, name
+
+
+@pytest.mark.parametrize(("length", "time", "size"), [(1, 1, 1), (1e-6, 3600, 1e5)])
+def test_coefficients_in_any_units(length, time, size):
+    data = on_grid(puff)
+    data = (size * data).assign_coords(t=time * data.t, x=length * data.x)
+    assert_holds(pinn(data, HEAT), {"v": 0.8 * length / time, "D": 0.3 * length**2 / time}, 1e-4)
+
+
+def test_one_soliton_is_degenerate_and_two_speeds_are_not():
+    slow, fast = on_grid(soliton(1.5), x=(-12, 15)), on_grid(soliton(2), x=(-9, 13), shape=(31, 90))
+    alone = pinn(fast, "kdv_bbm")
+    assert alone.verdict == "degenerate"
+    assert alone.coefficients["lambda1"].value is alone.coefficients["lambda2"].value is None
+    assert alone.coefficients["lambda0"].value == pytest.approx(2, rel=1e-4)
+    assert alone.parameters["c"].value == pytest.approx(2, rel=1e-4)
+    [combination] = alone.combinations
+    assert (combination.text, combination.value) == ("lambda2 - c*lambda1", pytest.approx(1, 1e-4))
+    both = pinn([slow, fast], "kdv_bbm")
+    assert_holds(both, {"lambda0": 2, "lambda2": 1}, 1e-3)
+    assert {n: m.verdict for n, m in both.models.items()} == {
+        "KdV": "consistent",
+        "BBM": "rejected",
+    }
+
+
+def test_noisy_scattered_points_and_the_same_seed():
+    data = scattered(1500, 0.02, seed=0)
+    first, again, other = (pinn(data, HEAT, seed=seed) for seed in (3, 3, 4))
+    assert_holds(first, {"v": 0.8, "D": 0.3}, 0.05)
+    assert first.coefficients == again.coefficients != other.coefficients
+    assert first.stage.details["noise"]["u"] == pytest.approx(0.02, rel=0.2)
+
+
+def test_wild_outliers_do_no_harm():
+    data = scattered(4000, 0.002, seed=1)
+    data.loc[::100, "u"] += np.random.default_rng(2).choice([-5, 5], 40)
+    assert_holds(pinn(data, HEAT), {"v": 0.8, "D": 0.3}, 0.005)
+
+
+def test_known_uncertainties_weigh_the_points():
+    data = scattered(3000, 0, seed=1).assign(error=np.resize([1e-3, 0.1], 3000))
+    data["u"] += data.error * np.random.default_rng(2).standard_normal(3000)
+    assert_holds(pinn(data, HEAT, sigma="error"), {"v": 0.8, "D": 0.3}, 0.003)
+
+
+def test_a_coefficient_inside_a_function():
+    data = on_grid(
+        lambda t, x: 4 / 30 * np.arctan(np.sin(0.6 * t) / np.cosh(0.8 * x) / 0.75), t=(0, 6)
+    )
+    fit = pinn(data, "u_tt - a*u_xx + b*sin(k*u)")
+    assert fit.verdict == "identified"
+    a, b, k = (fit.coefficients[name].value for name in "abk")
+    assert (a, abs(k), b * k) == pytest.approx((1, 30, 1), rel=1e-3)
+
+
+def test_a_field_that_was_never_measured():
+    data = on_grid(lambda t, x: np.exp(-((x - 2 * t) ** 2)) + np.exp(-((x + 2 * t - 3) ** 2)))
+    fit = pinn(data, ["u_t + w_x", "w_t + s*u_x"], fields={"w": None})
+    assert_holds(fit, {"s": 4}, 1e-3)
+
+
+def test_a_complex_field():
+    data = on_grid(lambda t, x: np.exp(-(x**2) / (2 + 2j * t)) / np.sqrt(1 + 1j * t))
+    found = pinn(data, "u_t = a*u_xx").coefficients["a"]
+    assert (found.value, found.imag.value) == pytest.approx((0, 0.5), abs=1e-4)
+
+
+def test_bounds_hold():
+    fit = pinn(on_grid(puff), ed.Library(HEAT, bounds={"D": (0, 0.25)}), steps=18)
+    assert fit.coefficients["D"].value == 0.25
+
+
+def test_a_wrong_family_is_a_misfit():
+    assert pinn(on_grid(puff), "u_t + v*u_x", steps=36).verdict == "misfit"
+
+
+def test_data_with_no_field_in_them_fail():
+    fit = pinn(on_grid(lambda t, x: np.random.default_rng(0).normal(size=(41, 120))), HEAT, steps=6)
+    assert (fit.status, fit.verdict) == ("failed", None)
+    assert fit.coefficients["D"].value is None
+
+
+def test_an_interrupt_keeps_the_best_fit_so_far():
+    seen = []
+
+    def monitor(coefficients):
+        seen.append(coefficients)
+        if len(seen) == 9:
+            raise KeyboardInterrupt
+
+    fit = pinn(on_grid(puff), HEAT, monitor=monitor)
+    assert fit.status == "unfinished"
+    assert fit.coefficients["D"].value == pytest.approx(0.3, rel=1e-3)
+
+
+@pytest.mark.parametrize("optimizer", ["lbfgs", "adam"])
+def test_other_optimisers_and_sizes(optimizer):
+    sizes = {"depth": 2, "width": 12, "samples": 400, "collocation": 300, "steps": 18}
+    fit = pinn(on_grid(puff), HEAT, optimizer=optimizer, activation="sin", **sizes)
+    [network] = fit.stage.details["networks"]
+    assert (network["layers"], network["collocation"]) == ([12, 12], 300)
+    assert fit.point["v"] == pytest.approx(0.8, rel=0.05)
+
+
+def test_the_conservation_penalty_counts_the_flux_through_the_boundary():
+    # Half of the puff leaves this box, so a penalty on the plain integral would bias the fit.
+    fit = pinn(on_grid(puff, x=(-3, 1.5)), HEAT, conserve="mass", ramp="constant")
+    assert_holds(fit, {"v": 0.8, "D": 0.3}, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"device": "abacus"}, "device 'abacus'"),
+        ({"width": 0}, "width must be"),
+        ({"optimizer": "sgd"}, "optimizer must be"),
+        ({"width": 500}, "the limit is 4 GB"),
+        ({"conserve": "charm"}, "No law is named"),
+        ({"layers": 3}, "Unknown option 'layers'"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ed.InputError, match=message):
+        pinn(on_grid(puff), HEAT, **options)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu():
+    cpu, cuda = (pinn(on_grid(puff), HEAT, device=device) for device in ("cpu", "cuda"))
+    assert cuda.values == pytest.approx(cpu.values, rel=1e-5)

@@ -74,8 +74,7 @@ def run_deepxde(path, seed, width, points, adam):
     network = dde.nn.FNN([3, *[width] * 4, 1], "tanh", "Glorot normal")
     centre, spread = torch.tensor(where.mean(axis=0)), torch.tensor([2.5, 5.0, 5.0])
     network.apply_feature_transform(lambda x: (x - centre) / spread)
-    # The observed points serve as collocation points too, so DeepXDE needs no others.
-    model = dde.Model(dde.data.PDE(box, residual, [observed]), network)
+    model = dde.Model(dde.data.PDE(box, residual, [observed], anchors=where), network)
     if adam:
         model.compile("adam", lr=1e-2, external_trainable_variables=lambdas)
         model.train(adam, verbose=0)

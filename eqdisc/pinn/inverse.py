@@ -63,8 +63,10 @@ def fit_pinn(
 
 def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) -> None:
     """Fit the data alone: each experiment whole, or in windows if that is too hard."""
-    width = joint.options.width or WIDTHS[0]
-    joint.patches = [joint.new_patch(each, each.box, width) for each in observations]
+    joint.patches = [joint.sketch(each, each.box) for each in observations]
+    joint.start(start)
+    for patch in joint.patches:
+        joint.warm_up(patch, WIDTHS[0])
     joint.start(start)
     while _zoom(joint, ROUGH):
         joint.start(start)
@@ -150,7 +152,7 @@ def _zoom(joint: Joint, tolerance: float) -> bool:
         count = -(-WINDOWS // (len(parents) * len(groups)))
         boxes = [box for patch in parents for box in choose_windows(patch, joint.point, count)]
         if boxes:
-            windows = [joint.new_patch(own[0].experiment, box, WIDTHS[0]) for box in boxes]
+            windows = [joint.warm_up(joint.sketch(own[0].experiment, b), WIDTHS[0]) for b in boxes]
             kept = [patch for patch in whole if _shortfall(patch) < ROUGH]
             joint.patches = [patch for patch in joint.patches if patch not in own] + kept + windows
             zoomed = True

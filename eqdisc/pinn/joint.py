@@ -25,6 +25,7 @@ from eqdisc.pinn.trainer import Trainer
 from eqdisc.pinn.uncertainty import weigh
 from eqdisc.symbolic.library import Library
 
+SKETCH_WIDTH, SKETCH_SAMPLES = 8, 1000
 BURSTS, BURST = 3, 6
 """A round is so many bursts of so many steps, each burst on fresh points."""
 OVERFIT = 3
@@ -65,23 +66,31 @@ class Joint:
         steps = self.options.steps or np.inf
         return self.trainer.work >= self.trainer.budget or self.steps >= steps
 
-    def new_patch(self, experiment: Experiment, box: np.ndarray, width: int) -> Patch:
-        """A patch fitted to the data alone: first roughly, to learn where to sample."""
+    def sketch(self, experiment: Experiment, box: np.ndarray) -> Patch:
+        """A patch with a narrow network, fitted roughly to its data to learn where to sample."""
+        width = self.options.width or SKETCH_WIDTH
         patch = Patch(self.form, experiment, box, width, self.options, self.rng, self.device)
-
-        def keep(vector: Tensor) -> None:
-            patch.surrogate = replace(
-                patch.surrogate, weights=vector[: patch.surrogate.network.size]
-            )
-
         # Until there is a check, the rows are scaled for errors of a hundredth.
-        for gain, damping in ((100, 1e5), (1, 300)):
-            loss = self._loss([patch.data_blocks(self._samples(patch), gain)])
-            vector, level = self._vector(loss, [patch]), patch.check.total / gain**2
-            self.trainer.run(loss, vector, keep, steps=15, level=level, damping=damping, stall=0.01)
-            patch.review()
+        self._fit_data(patch, self.options.samples or SKETCH_SAMPLES, 100, steps=24, damping=1e5)
+        return patch
+
+    def warm_up(self, patch: Patch, width: int) -> Patch:
+        """Fit a sketched patch closely to the data alone."""
+        patch.review()
+        patch.widen(self.options.width or width)
+        self._fit_data(patch, self._samples(patch), 1, steps=18, damping=300)
+        patch.review()
         self._damping = None
         return patch
+
+    def _fit_data(self, patch: Patch, count: int, gain: float, steps: int, damping: float) -> None:
+        network, loss = patch.surrogate.network, self._loss([patch.data_blocks(count, gain)])
+
+        def keep(vector: Tensor) -> None:
+            patch.surrogate = Surrogate(network, vector[: network.size])
+
+        vector, level = self._vector(loss, [patch]), patch.check.total / gain**2
+        self.trainer.run(loss, vector, keep, steps=steps, level=level, damping=damping, stall=0.01)
 
     def retire(self, patches: Sequence[Patch]) -> None:
         """Stop training patches. The misfit that they have shown still counts."""

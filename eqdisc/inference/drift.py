@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.integrate import cumulative_simpson, cumulative_trapezoid
 
 from eqdisc.data.complexes import split_complex
 from eqdisc.data.observations import Experiment, Grid, Observations
@@ -230,6 +229,8 @@ def _measure(
     sigmas: Mapping[str, float | None],
     windowed: Sequence[int],
 ) -> dict[int, Drift]:
+    from scipy.integrate import cumulative_simpson, cumulative_trapezoid  # slow to load
+
     if not laws:
         return {}
     balances = [(law.jet_density, law.jet_fluxes or {}) for law in laws.values()]

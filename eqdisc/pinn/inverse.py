@@ -26,7 +26,7 @@ WIDTHS = (12, 17, 24)
 BUDGET = 70.0
 """In the trainer's rough core-seconds."""
 WINDOWS = 3
-CLOSE, ROUGH, LOST = 4e-4, 0.025, 0.15
+CLOSE, ROUGH, LOST = 1.5e-4, 0.025, 0.15
 """A patch that misses its data by more, beyond their noise, is in turn: worth zooming into, of no
 use beside its windows, and a failure."""
 IDLE = 0.02

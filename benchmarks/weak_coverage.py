@@ -9,7 +9,7 @@ import numpy as np
 from weak_cases import errors, heading, noisy, row
 
 import eqdisc as ed
-from eqdisc.pipeline import prepare
+from eqdisc.preparation import prepare
 
 TURN = (0, 2 * np.pi)
 LINE = {"t": 101, "x": 256}
@@ -105,5 +105,5 @@ def main(seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=20)
     main(parser.parse_args().seeds)

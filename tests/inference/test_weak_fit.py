@@ -242,3 +242,10 @@ def test_the_screen_weighs_other_optimisers_and_leaves_global_state_alone():
     assert np.array_equal(before, np.random.get_state()[1])  # noqa: NPY002
     with pytest.raises(ed.InputError, match="fit"):
         screen(GENERIC, observed(fronts()), optimizers=["STLSQ"])
+
+
+def test_correlated_noise_in_a_squared_derivative_gives_no_false_confidence():
+    exact, library = np.log(cole_hopf(T[:, None], X)[0]), ed.Library("u_t = a*u_xx + b*u_x**2")
+    for seed in range(4):
+        u = exact + 0.3 * ndimage.gaussian_filter(noise(seed), 1, mode="wrap")
+        check(library, observed(u), [0.5, 0.5], 0.2)

@@ -151,9 +151,9 @@ def _covariance(patch: Patch, first: Jet, second: Jet, rough: bool) -> Variance:
             for jet in (first, second)
         )
         gains.append(np.einsum("ij,ij->i", left, right))
-    return outer(gains) * (
-        patch.colour.level * (signal.density if second.order else signal.variance)
-    )
+    # A blur only approximates the noise's colour, so a quarter of the correction is in doubt.
+    level = patch.colour.level * (1.25 if rough and patch.colour.blurs else 1)
+    return outer(gains) * (level * (signal.density if second.order else signal.variance))
 
 
 def _holes(patch: Patch, name: str, jets: list[Jet]) -> np.ndarray | None:

@@ -105,7 +105,7 @@ class Patch:
                 fine = self.smoother(name, axis)
                 self._smoothers[key] = Smoother(x, fine.width, max(fine.degree - 2, 1))
             else:
-                self._smoothers[key] = widest_smoother(self.signals[name], x, axis)
+                self._smoothers[key] = widest_smoother(self.signals[name], self.axes, axis)
         return self._smoothers[key]
 
 

@@ -136,18 +136,22 @@ def _feature_length(values: np.ndarray, variance: float, axis: int) -> float:
     return size / 2
 
 
-def widest_smoother(signal: Signal, x: np.ndarray, axis: int) -> Smoother:
+def widest_smoother(signal: Signal, axes: Sequence[np.ndarray], axis: int) -> Smoother:
     """Two steps short of the widest window whose polynomials leave no more than the noise."""
     lines = noise.lines(signal.values, axis)
     lines = lines[:: max(1, lines.size // 20_000)]
-    widths = [DEGREE + 1] * 3
+    x, widths, variance = axes[axis], [DEGREE + 1] * 3, signal.sigma**2
+    if not (signal.white or signal.faint):
+        # Differences of neighbours miss most of a correlated noise.
+        bound = noise.variance_bound(signal.values, axes)
+        variance = float(np.clip(bound, variance, 1e3 * variance)) if bound < np.inf else variance
     least = math.inf
     while widths[-1] < min(len(x), 300):
         trial = Smoother(x, int(widths[-1] * 1.3) | 1, DEGREE)
-        left = np.mean((lines - along(trial.matrix(0), lines, 1)) ** 2)
-        left /= 1 - np.mean(trial.own_weights(0))
+        matrix = trial.matrix(0)
+        left = np.mean((lines - along(matrix, lines, 1)) ** 2) / (1 - matrix.diagonal().mean())
         least = min(least, left)
-        if left > 1.05 * max(min(least, 1.2 * signal.sigma**2), signal.sigma**2):
+        if left > 1.05 * max(min(least, 1.2 * variance), variance):
             break
         widths.append(trial.width)
     return Smoother(x, widths[-2], DEGREE)

@@ -12,6 +12,7 @@ from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.residual import Residual, assess, coherence
 from eqdisc.inference.weak.whiten import Rows
+from eqdisc.symbolic.jets import jets_in
 
 STEPS = 200
 FAR = 10.0
@@ -154,5 +155,9 @@ def _estimate(problem: Problem, point: np.ndarray, residual: Residual) -> Estima
     shift = inverse @ white.T @ (rows.errors @ factors)
     determined = inverse @ information * scales
     covariance = inverse @ score @ inverse + np.outer(shift, shift)
+    if not rows.gauged and any(jet.order for jet in jets_in(*problem.columns.fluxes)):
+        # The noise in a product of derivatives hangs on details of its colour that are not known.
+        correction = problem.level * inverse @ jacobian.T @ rows.noise @ factors
+        covariance += np.outer(correction, correction) / 9
     covariance += PRECISION**2 * determined @ determined.T
     return Estimate(point, scales, covariance, information, noise, residual.relative, residual.p)

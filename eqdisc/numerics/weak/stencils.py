@@ -81,8 +81,3 @@ class Smoother:
     def matrix(self, order: int, points: np.ndarray | slice = slice(None)) -> np.ndarray:
         """The derivative at some of the points, as a matrix on all the values."""
         return banded(self.weights(order)[points], self.starts[points], len(self.x))
-
-    def own_weights(self, order: int) -> np.ndarray:
-        """The weight of each point's own value in its derivative."""
-        points = np.arange(len(self.x))
-        return self.weights(order)[points, points - self.starts]

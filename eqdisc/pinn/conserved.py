@@ -2,26 +2,29 @@
 
 Each row is a law integrated over the box between two times: the change in its integral plus all
 that has crossed the side faces. So the penalty holds on any box, whatever its faces let through.
+By Gauss's theorem that is the integral of multiplier * residual over the slab, which is how it is
+summed: on a true solution every node then gives zero, and no quadrature error can bias the fit.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import sympy as sp
 from scipy.special import expit
+from scipy.stats import qmc
 
 from eqdisc.errors import InputError
 from eqdisc.pinn.losses import Block
 from eqdisc.pinn.options import Training
+from eqdisc.pinn.pool import importance
 from eqdisc.pinn.surrogate import Surrogate, compiled
 from eqdisc.symbolic.conservation.laws import Law, conservation_laws
 from eqdisc.symbolic.equation import Equation, names_of
 from eqdisc.symbolic.form import Form
 
 SLABS = 4
-NODES = (200, 1500, 4000)
-"""Quadrature nodes a time, in one, two, and more space dimensions."""
+NODES, CANDIDATES = 1000, 8192
+"""A slab's quadrature nodes, and the evenly spread points from which they are chosen."""
 CRITICAL_LOSS = 1e-3
 RAMPS = {
     "exp": lambda z: np.exp(-z),
@@ -76,47 +79,37 @@ def penalty_block(
 ) -> Block:
     """Relative drifts, which together count like `rows` rows of a loss with this mean square."""
     assert form.time_axis is not None
-    normal = [sp.Symbol(f"normal({name})", real=True) for name in form.axis_names]
-    currents = [{form.time_axis: law.jet_density, **(law.jet_fluxes or {})} for law in laws]
-    outflows = tuple(sp.Add(*(normal[axis] * f for axis, f in c.items())) for c in currents)
-    points, areas = _surfaces(box, form.time_axis)
-    densities = surrogate.evaluate(form, [law.jet_density for law in laws], points, coefficients)
-    sizes = np.abs(densities) @ np.abs(areas[:, form.time_axis]) / (2 * SLABS)
+    sources = tuple(
+        sp.Add(*(m * r for m, r in zip(law.jet_multipliers or (), form.residuals, strict=True)))
+        for law in laws
+    )
+    candidates = _slabs(box, form.time_axis)
+    densities = np.abs(
+        surrogate.evaluate(form, [law.jet_density for law in laws], candidates, coefficients)
+    )
+    index, shares = _nodes(importance(*densities**0.5).reshape(SLABS, -1))
+    sizes, duration = densities.mean(axis=1), np.ptp(box[:, form.time_axis]) / SLABS
     ramp = RAMPS[options.ramp](options.gamma * min(loss, CRITICAL_LOSS))
-    weight = (ramp * rows / SLABS / loss) ** 0.5 / np.where(sizes > 0, sizes, np.inf)
+    weight = (ramp * rows / SLABS / loss) ** 0.5 * duration / np.where(sizes > 0, sizes, np.inf)
     return Block(
         surrogate.network,
-        compiled(form, outflows),
-        points,
+        compiled(form, sources),
+        candidates[index],
         surrogate.weights.device,
-        weight=weight[:, None],
-        group=len(points) // SLABS,
-        constants=dict(zip(normal, areas.T, strict=True)),
+        weight=weight[:, None] * shares,
+        group=NODES,
     )
 
 
-def _surfaces(box: np.ndarray, time_axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss nodes on the faces of each slab of time, and their outward areas as vectors."""
-    extent, space = box[1] - box[0], np.arange(box.shape[1]) != time_axis
-    counts = np.full(len(extent), 6)
-    if dimensions := int(space.sum()):
-        shape = (extent[space] / np.prod(extent[space]) ** (1 / dimensions)).clip(0.5, 2)
-        counts[space] = np.ceil(NODES[min(dimensions, 3) - 1] ** (1 / dimensions) * shape)
-    rules = [np.polynomial.legendre.leggauss(count) for count in counts]
-    points, areas = [], []
-    for times in pairwise(np.linspace(box[0, time_axis], box[1, time_axis], SLABS + 1)):
-        slab = np.where(space, box, np.array(times)[:, None])
-        middle, half = slab.mean(axis=0), (slab[1] - slab[0]) / 2
-        for axis in range(len(extent)):
-            ends = np.array([-1.0, 1.0])
-            face = [
-                (ends, ends / half[axis]) if i == axis else rule for i, rule in enumerate(rules)
-            ]
-            nodes, weights = (_product([rule[k] for rule in face]) for k in (0, 1))
-            points.append(middle + half * nodes)
-            areas.append(np.outer((half * weights).prod(axis=1), np.arange(len(extent)) == axis))
-    return np.vstack(points), np.vstack(areas)
+def _slabs(box: np.ndarray, time_axis: int) -> np.ndarray:
+    """Sobol points in each slab of time in turn."""
+    unit = np.tile(qmc.Sobol(box.shape[1], seed=0).random(CANDIDATES), (SLABS, 1, 1))
+    unit[..., time_axis] = (unit[..., time_axis] + np.arange(SLABS)[:, None]) / SLABS
+    return box[0] + np.vstack(unit) * (box[1] - box[0])
 
 
-def _product(axes: Sequence[np.ndarray]) -> np.ndarray:
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+def _nodes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes of each slab in proportion to the weights, and the share of it that each stands for."""
+    chances = (weights / weights.sum(axis=1, keepdims=True)).ravel()
+    index = np.searchsorted(np.cumsum(chances), (np.arange(SLABS * NODES) + 0.5) / NODES)
+    return index, 1 / (NODES * CANDIDATES * chances[index])

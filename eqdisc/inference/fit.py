@@ -18,7 +18,7 @@ from eqdisc import files
 from eqdisc.errors import EqdiscError, InputError
 from eqdisc.inference import exports, summary
 from eqdisc.inference.estimate import Status
-from eqdisc.inference.measuring import SIGMAS
+from eqdisc.inference.measuring import SIGMAS, SIGNIFICANT
 from eqdisc.inference.stage import (
     Coefficient,
     Combination,
@@ -259,6 +259,9 @@ def _differences(first: Stage, second: Stage) -> list[str]:
 def _improves(stage: Stage, on: Stage) -> bool:
     ours, theirs = stage.determined, on.determined
     if stage.status != "converged" or not ours or set(ours) != set(theirs):
+        return False
+    if stage.misfit.relative and (stage.misfit.p or 0) < SIGNIFICANT:
+        # A network takes up much of a systematic error, so its error bars then flatter it.
         return False
     gain = median(theirs[name][1] / ours[name][1] for name in ours)
     return gain >= CLEARLY and not _differences(stage, on)

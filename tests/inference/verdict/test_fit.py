@@ -137,6 +137,13 @@ def test_the_primary_stage(a, stderr, status, primary, flags):
     assert str(fit).count("disagree") == flags
 
 
+def test_a_pinn_that_misses_the_data_beyond_their_noise_does_not_lead():
+    pinn = stage_of(BURGERS, [1, 1], 0.001)
+    pinn = replace(pinn, misfit=replace(pinn.misfit, relative=0.009, p=0.0))
+    fit = ed.Fit(BURGERS, {"weak": stage_of(BURGERS, [1, 1], 0.01), "pinn": pinn}, {})
+    assert fit.primary == "weak"
+
+
 def test_the_pinn_leads_when_the_weak_form_fails():
     stages = {"weak": stage_of(BURGERS, [1, 1], 1, "failed"), "pinn": stage_of(BURGERS, [1, 1], 1)}
     assert ed.Fit(BURGERS, stages, {}).primary == "pinn"

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 from scipy.special import expit
-from scipy.stats import qmc
 
 from eqdisc.errors import InputError
 from eqdisc.pinn.losses import Block
@@ -103,6 +102,8 @@ def penalty_block(
 
 def _slabs(box: np.ndarray, time_axis: int) -> np.ndarray:
     """Sobol points in each slab of time in turn."""
+    from scipy.stats import qmc  # slow to load
+
     unit = np.tile(qmc.Sobol(box.shape[1], seed=0).random(CANDIDATES), (SLABS, 1, 1))
     unit[..., time_axis] = (unit[..., time_axis] + np.arange(SLABS)[:, None]) / SLABS
     return box[0] + np.vstack(unit) * (box[1] - box[0])

@@ -17,6 +17,7 @@ from eqdisc.pinn.combining import combine
 from eqdisc.pinn.conserved import chosen_laws, penalty_block
 from eqdisc.pinn.devices import choose_device
 from eqdisc.pinn.losses import Block, Loss
+from eqdisc.pinn.optimisers import squares
 from eqdisc.pinn.patch import Patch
 from eqdisc.pinn.probe import probe
 from eqdisc.pinn.regression import Regression
@@ -85,9 +86,13 @@ class Joint:
 
     def _fit_data(self, patch: Patch, count: int, gain: float, steps: int, damping: float) -> None:
         network, loss = patch.surrogate.network, self._loss([patch.data_blocks(count, gain)])
+        held_out, least = self._loss([patch.held_out_blocks()]), np.inf
 
         def keep(vector: Tensor) -> None:
-            patch.surrogate = Surrogate(network, vector[: network.size])
+            """Keep the step that predicts best: later ones may have fitted the noise."""
+            nonlocal least
+            if (error := squares(held_out.residuals(vector))) < least:
+                patch.surrogate, least = Surrogate(network, vector[: network.size]), error
 
         vector, level = self._vector(loss, [patch]), patch.check.total / gain**2
         self.trainer.run(loss, vector, keep, steps=steps, level=level, damping=damping, stall=0.01)

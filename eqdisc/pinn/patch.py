@@ -53,8 +53,8 @@ class Check:
 
     @property
     def noisy(self) -> bool:
-        """Whether noise outweighs the network's own error by far."""
-        return self.systematic < min(0.1 * self.noise + 2 * self.doubt, 0.5 * self.noise)
+        """Whether noise is what limits the fit of the field that is fitted worst."""
+        return max(self.fields.values(), key=lambda scatter: scatter.total).noisy
 
 
 class Patch:
@@ -107,23 +107,28 @@ class Patch:
         return float(self.surrogate.network.amplitude[self.form.fields.index(field)])
 
     def data_blocks(self, count: int, gain: float = 1.0) -> list[Block]:
-        """Fresh data rows, scaled to errors of order one."""
-        network, device = self.surrogate.network, self.surrogate.weights.device
-        blocks = []
-        for name, pool in self.pools.items():
-            index = self.trained[name] = pool.training(count, self.rng)
-            variance = self.check.fields[name].noise + self.check.total - self.check.noise
-            blocks.append(
-                Block(
-                    network,
-                    compiled(self.form, (self.form.value(name).symbol,)),
-                    pool.samples.points[index],
-                    device,
-                    target=pool.samples.values[index],
-                    weight=gain * pool.precision[index] / self.amplitude(name) / variance**0.5,
-                )
-            )
-        return blocks
+        """Fresh data rows, scaled to errors of order one, times `gain`."""
+        self.trained = {name: pool.training(count, self.rng) for name, pool in self.pools.items()}
+        return [self._data_block(name, index, gain) for name, index in self.trained.items()]
+
+    def held_out_blocks(self) -> list[Block]:
+        """The like of the data rows, on points that are never trained on."""
+        return [
+            self._data_block(name, self.pools[name].held_out(len(index), self.rng), 1.0)
+            for name, index in self.trained.items()
+        ]
+
+    def _data_block(self, name: str, index: np.ndarray, gain: float) -> Block:
+        pool = self.pools[name]
+        variance = self.check.fields[name].noise + self.check.total - self.check.noise
+        return Block(
+            self.surrogate.network,
+            compiled(self.form, (self.form.value(name).symbol,)),
+            pool.samples.points[index],
+            self.surrogate.weights.device,
+            target=pool.samples.values[index],
+            weight=gain * pool.precision[index] / self.amplitude(name) / variance**0.5,
+        )
 
     def equation_block(self, count: int, coefficients: np.ndarray) -> Block:
         """Fresh residual rows that together count as much as a field's data rows."""
@@ -166,8 +171,7 @@ class Patch:
         for name, pool in self.pools.items():
             values, signals = self._activity(name, pool.samples.points)
             pool.errors, pool.importance = pool.samples.values - values, importance(*signals)
-            share = len(self.trained[name]) / pool.trainable
-            fields[name] = pool.scatter(share, self.amplitude(name), self.rng)
+            fields[name] = pool.scatter(self.trained[name], self.amplitude(name), self.rng)
         if coefficients is None:
             self.check = self.alone = Check(fields)
         else:

@@ -23,12 +23,20 @@ class Scatter:
     systematic: float
     doubt: float = 0.0
     """The standard error of that split."""
+    trained: float = 1.0
+    """The mean square on the points that were trained on."""
     variance: float = 1.0
     """That of the measurements themselves."""
 
     @property
     def total(self) -> float:
         return self.noise + self.systematic
+
+    @property
+    def noisy(self) -> bool:
+        """Whether noise is what limits the fit: its own error is slight, or is fitted noise."""
+        slight = self.systematic < min(0.1 * self.noise + 2 * self.doubt, 0.5 * self.noise)
+        return slight or (self.trained < 1.1 * self.noise and self.systematic < 3 * self.noise)
 
 
 class Pool:
@@ -53,12 +61,17 @@ class Pool:
         index = self._held + draw(self.importance[self._held :], count, rng)
         return index[~self._outliers(index, self._neighbours(index))]
 
-    def scatter(self, share: float, unit: float, rng: np.random.Generator) -> Scatter:
-        """The errors on held-out points, drawn like a training set of this share of the pool."""
-        count = min(self._held, max(round(share * self._held), CHECKED))
+    def held_out(self, trained: int, rng: np.random.Generator) -> np.ndarray:
+        """The indices of held-out points, drawn like a training set of that size."""
+        count = max(round(trained / self.trainable * self._held), CHECKED)
         index = draw(self.importance[: self._held], count, rng)
+        return index[~self._outliers(index, self._neighbours(index))]
+
+    def scatter(self, trained: np.ndarray, unit: float, rng: np.random.Generator) -> Scatter:
+        """The errors of a network that was trained on these points."""
+        index = self.held_out(len(trained), rng)
         near = self._neighbours(index)
-        kept = ~self._outliers(index, near) & ~self._outliers(near[:, 0], near[:, 1:])
+        kept = ~self._outliers(near[:, 0], near[:, 1:])
         if not kept.any():
             return Scatter(0.0, float(np.mean(self.errors**2)) / unit**2)
         own, other = ((self.errors * self.precision)[i[kept]] / unit for i in (index, near[:, 0]))
@@ -68,6 +81,7 @@ class Pool:
             noise=float(total - systematic),
             systematic=systematic,
             doubt=float(shared.std() / len(own) ** 0.5),
+            trained=float(np.mean((self.errors * self.precision)[trained] ** 2) / unit**2),
             variance=float(np.var(self.samples.values[index[kept]] / unit)),
         )
 

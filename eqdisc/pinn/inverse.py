@@ -29,6 +29,8 @@ WINDOWS = 3
 CLOSE, ROUGH, LOST = 1.5e-4, 0.025, 0.15
 """A patch that misses its data by more, beyond their noise, is in turn: worth zooming into, of no
 use beside its windows, and a failure."""
+OTHER_STARTS = (8, -8, 4, -4)
+"""In natural units, on the side of zero where the first round ended."""
 IDLE = 0.02
 """A patch with a smaller share of the information is trained no further."""
 ALL_NOISE = 0.9
@@ -47,6 +49,8 @@ def fit_pinn(
         joint = Joint(library, Trainer(options, np.inf if options.steps else BUDGET, report), seed)
         try:
             _survey(joint, observations, start)
+            if start is None:
+                _try_other_starts(joint)
             message = "" if _train(joint) else "The PINN ran out of steps while still improving."
         except KeyboardInterrupt:
             message = "The PINN was interrupted. This is its best fit so far."
@@ -72,13 +76,28 @@ def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) 
         joint.start(start)
 
 
+def _try_other_starts(joint: Joint) -> None:
+    """A misfit may be a local minimum, so look for a better one.
+
+    Between sparse measurements a network's derivatives are mostly error, which makes least squares
+    start the coefficients too near zero. Starts that are too large come down more reliably.
+    """
+    fresh = [patch.copy() for patch in joint.patches]
+    joint.round()
+    sought = np.isnan(joint.given)
+    outwards = np.copysign(joint.scales, joint.point)
+    for factor in OTHER_STARTS if sought.any() else ():
+        if joint.spent or not (joint.latest and misfits(joint.latest.estimate, ROUGH)):
+            return
+        joint.retry(fresh, np.where(sought, factor * outwards, joint.given))
+
+
 def _train(joint: Joint) -> bool:
     """Train and refine until more work gains little. False if the budget ran out well before."""
-    last = None
+    last, now = None, joint.latest or joint.round()
     before: dict[Patch, float] = {}
     tried: dict[Callable, float] = {}
     while True:
-        now = joint.round()
         levels = {patch: patch.check.total for patch in joint.patches}
         finest, loose = min(levels.values()), _loose(now.estimate)
         moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf
@@ -100,7 +119,7 @@ def _train(joint: Joint) -> bool:
                 return True
         else:
             joint.retire([p for p, share in zip(levels, now.shares, strict=True) if share < IDLE])
-        last, before = now, levels
+        last, before, now = now, levels, joint.round()
 
 
 def _loose(estimate: Estimate) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -114,6 +115,21 @@ class Joint:
             point = np.where(np.isnan(self.given), fitted, self.given)
         self.point, self.scales, self.started = point, regression.scales(point), True
         self._tell()
+
+    def retry(self, patches: Sequence[Patch], point: np.ndarray) -> None:
+        """Train copies of some patches for a round from another start, and keep them if better."""
+        rival = copy(self)
+        rival.patches, rival._visited, rival._damping = [p.copy() for p in patches], [], None
+        rival.point = np.clip(point, *self.bounds)
+        rival.round()
+        if rival.level < self.level:
+            vars(self).update(vars(rival))
+        self.steps = rival.steps
+
+    @property
+    def level(self) -> float:
+        """The geometric mean of the patches' squared errors."""
+        return float(np.exp(np.mean(np.log([patch.check.total for patch in self.patches]))))
 
     def round(self) -> Assessment:
         """Bursts of steps on the whole loss, then a check on other points, and a new estimate."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -185,6 +186,12 @@ class Patch:
         typical = np.sqrt(np.mean(slopes**2, axis=1, keepdims=True)) + 1e-300
         self.lengths = np.sqrt(np.mean(departure**2)) / typical[:, 0]
         return values, [departure, np.linalg.norm(slopes / typical, axis=0)]
+
+    def copy(self) -> Patch:
+        """A patch that can be trained apart from this one."""
+        twin = copy(self)
+        twin.pools = {name: copy(pool) for name, pool in self.pools.items()}
+        return twin
 
     def widen(self, width: int) -> None:
         surrogate = self.surrogate

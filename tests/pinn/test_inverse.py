@@ -78,6 +78,14 @@ def test_noisy_scattered_points_and_the_same_seed():
     assert first.stage.details["noise"]["u"] == pytest.approx(0.02, rel=0.2)
 
 
+def test_noise_on_a_large_grid_is_not_taken_for_a_hard_field():
+    library = ed.load_library("zk_rlw")
+    data = ed.simulate(library.model("ZK"), "two-vortices", points={"t": 41}, tolerance=1e-5)
+    fit = pinn(ed.add_noise(data, 0.1, seed=0), library)
+    assert len(fit.stage.details["networks"]) == 1
+    assert_holds(fit, {"lambda0": 2, "lambda2": 1}, 0.05)
+
+
 def test_wild_outliers_do_no_harm():
     data = scattered(4000, 0.002, seed=1)
     data.loc[::100, "u"] += np.random.default_rng(2).choice([-5, 5], 40)

@@ -24,7 +24,7 @@ from eqdisc.inference.verdict import judge
 from eqdisc.inference.weak.fit import fit_weak
 from eqdisc.numerics.spectral.box import ByAxis, layout
 from eqdisc.numerics.spectral.noise import add_noise
-from eqdisc.pipeline import prepare
+from eqdisc.preparation import prepare
 from eqdisc.progress import with_bar
 from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.conditions import TRAVELING

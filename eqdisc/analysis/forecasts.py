@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from scipy.interpolate import Akima1DInterpolator
 
 from eqdisc.analysis.members import Member
 from eqdisc.analysis.periodic import HEAD, LARGEST_FRAME, Periodic
 from eqdisc.data.observations import Experiment, Grid, Samples
 from eqdisc.errors import DataError
 from eqdisc.inference.fit import Fit
+from eqdisc.inference.weak.signals import measure, widest_smoother
 from eqdisc.numerics.spectral.box import Box
 from eqdisc.numerics.weak.gaps import fill
+from eqdisc.numerics.weak.integrals import along
 from eqdisc.symbolic.form import Form
 
 MOST_FRAMES, FEWEST_FRAMES, MOST_VALUES = 128, 12, 1 << 20
@@ -25,9 +28,11 @@ FEW_TIMES = 12
 """With no more times than this, the data do not say what happens at the edges."""
 AT_REST = 0.15
 """The ends of a first frame are at rest if they vary by less than this share of its range."""
+LONGEST_SMOOTHED = 4_096
+"""Smoothing along an axis takes a dense matrix."""
 PINN_STEPS = 60
 CLEAN = 1e-3
-"""Data with a smaller share of noise give their slopes at the edges too."""
+"""Data with a smaller share of noise need no smoothing, and give their slopes at the edges too."""
 
 Fields = dict[str, np.ndarray]
 
@@ -48,8 +53,8 @@ class Solver:
 
     method: str
     data: Mapping[str, Grid | Samples]
-    solve: Callable[[Member, bool], Solved]
-    """The flag jostles the start with noise."""
+    solve: Callable[[Member, int], Solved]
+    """A number other than 0 seeds noise that jostles the start."""
     box: Box | None
     """A grid on which to test whether an equation is well-posed."""
 
@@ -79,7 +84,7 @@ def choose_solver(fit: Fit, experiment: Experiment, noise: Mapping[str, float]) 
         return _padded(fit, sample) or _by_pinn(fit, experiment, sample, whole, noise)
     box = periodic.box()
 
-    def solve(member: Member, jostle: bool) -> Solved:
+    def solve(member: Member, jostle: int) -> Solved:
         return Solved(*periodic.solve(member.form(fit), box, jostle))
 
     return Solver("spectral", sample, solve, box)
@@ -132,12 +137,12 @@ def _padded(fit: Fit, fields: Mapping[str, Grid | Samples]) -> Solver | None:
             return None
         frames = np.moveaxis(np.tile(start, (len(times), 1)), 0, time)
         grids[name] = Grid((x, times) if time else (times, x), frames)
-    periodic = Periodic(form, grids, grids, {n: CLEAN * g.values.std() for n, g in grids.items()})
+    periodic = Periodic(form, grids, grids, {n: CLEAN * np.ptp(g.values) for n, g in grids.items()})
     if periodic.obstacle:
         return None
     box = periodic.box()
 
-    def solve(member: Member, jostle: bool) -> Solved:
+    def solve(member: Member, jostle: int) -> Solved:
         solved, stopped = periodic.solve(member.form(fit), box, jostle)
         found = {}
         for name, frames in solved.items():
@@ -153,16 +158,18 @@ def _padded(fit: Fit, fields: Mapping[str, Grid | Samples]) -> Solver | None:
 
 def _at_rest(own: np.ndarray, values: np.ndarray, x: np.ndarray) -> np.ndarray | None:
     """A record on a longer axis, easing to the level of its ends; None unless they are level."""
+    own, order = np.unique(own, return_index=True)
+    values = values[order]
     if len(own) < 16:
         return None
-    order = np.argsort(own)
-    own, values = own[order], values[order]
     ease = np.ptp(own) / 20
     ends = values[(own < own[0] + ease) | (own > own[-1] - ease)]
     if np.ptp(ends) > AT_REST * np.ptp(values):
         return None
     rest = np.median(ends)
-    return np.interp(x, [own[0] - ease, *own, own[-1] + ease], [rest, *values, rest])
+    nodes = np.r_[own[0] - ease, own, own[-1] + ease]
+    curve = Akima1DInterpolator(nodes, np.r_[rest, values, rest], method="makima")
+    return curve(np.clip(x, nodes[0], nodes[-1]))
 
 
 def _by_pinn(
@@ -178,53 +185,60 @@ def _by_pinn(
     for name in form.fields:
         grid = grids.get(name)
         if not isinstance(grid, Grid) or grid.size > FEWEST_FRAMES * LARGEST_FRAME:
-            raise DataError(f"the edges are open, and {name} is not known on a grid")
+            raise DataError(f"the data are not periodic, and {name} is not known on a grid")
         if not np.isfinite(grid.block()).all():
             raise DataError(f"too many values of {name} are missing")
+    noisy = [name for name, grid in grids.items() if noise[name] > CLEAN * grid.block().std()]
+    first, parts = next(iter(sample.values())), library.notation.real_names
 
-    def array(name: str) -> xr.DataArray:
-        real, *imag = (grids[part] for part in library.notation.real_names(name))
-        values = real.block() + 1j * imag[0].block() if imag else real.block()
-        return xr.DataArray(values, list(zip(form.axis_names, real.axes, strict=True)))
+    def array(field: str, rng: np.random.Generator | None) -> xr.DataArray:
+        total: Any = 0
+        for unit, name in zip((1, 1j), parts(field), strict=False):
+            values = grids[name].block()
+            if name in noisy:
+                extra = noise[name] * rng.standard_normal(values.shape) if rng else 0
+                values = _smoothed(grids[name], values + extra)
+            total = total + unit * values
+        return xr.DataArray(total, list(zip(form.axis_names, grids[name].axes, strict=True)))
 
-    arrays = {name: array(name) for name in library.fields if name not in library.given}
-    clean = all(noise[name] < CLEAN * grid.values.std() for name, grid in whole.items())
-    first = next(iter(sample.values()))
-    problem: dict[str, Any] = {
-        "domain": dict(zip(form.axis_names, map(tuple, first.box.T), strict=True)),
-        "initial": arrays,
-        "boundary": {form.axis_names[a]: _edge(form, a, arrays, clean) for a in form.space_axes},
-        "given": {name: array(name) for name in library.given},
-    }
-
-    def solve(member: Member, jostle: bool) -> Solved:
-        if jostle:
-            return Solved({})
+    def solve(member: Member, jostle: int) -> Solved:
         from eqdisc.pinn.forward.solving import solve as solve_by_pinn
 
-        equation = library.subs({**fit.with_parts(member.values)})
-        solution = solve_by_pinn(equation, **problem, windows=1, steps=PINN_STEPS, precision=CLEAN)
-        found = solution(**dict(zip(form.axis_names, _points(first).T, strict=True)))
-        found = found if isinstance(found, Mapping) else dict.fromkeys(arrays, found)
-        fields = {
-            part: values.reshape(first.shape)
-            for name in arrays
-            for part, values in zip(
-                library.notation.real_names(name),
-                (found[name].real, found[name].imag),
-                strict=False,
-            )
-        }
-        doubts = (
-            error * np.sqrt(np.mean(abs(found[name]) ** 2)) / (arrays[name].values.std() or 1)
-            for name, error in solution.errors.items()
+        rng = np.random.default_rng(jostle) if jostle else None
+        arrays = {name: array(name, rng) for name in library.fields}
+        given = {name: arrays.pop(name) for name in library.given}
+        solution = solve_by_pinn(
+            library.subs({**fit.with_parts(member.values)}),
+            dict(zip(form.axis_names, map(tuple, first.box.T), strict=True)),
+            {form.axis_names[a]: _edge(form, a, arrays, not noisy) for a in form.space_axes},
+            arrays,
+            given=given,
+            windows=1,
+            steps=PINN_STEPS,
+            precision=CLEAN,
         )
+        found = solution.sample(dict(zip(form.axis_names, first.axes, strict=True)))
+        fields, doubts = {}, []
+        for name, error in solution.errors.items():
+            values = found[name].values
+            fields |= dict(zip(parts(name), (values.real, values.imag), strict=False))
+            size = np.sqrt(np.mean(abs(values) ** 2))
+            doubts.append(error * size / (arrays[name].values.std() or 1))
         return Solved(fields, doubt=float(max(doubts)))
 
     spans = tuple((*first.box[:, a], min(max(first.shape[a], 16), 64)) for a in form.space_axes)
     names = tuple(form.axis_names[axis] for axis in form.space_axes)
     testable = 1 <= len(spans) <= 3 and not form.given
     return Solver("pinn", sample, solve, Box(names, spans) if testable else None)
+
+
+def _smoothed(grid: Grid, values: np.ndarray) -> np.ndarray:
+    """Values under the widest local polynomials that leave only the noise of the grid's own."""
+    signal = measure(grid.block(), None, grid.axes)
+    for axis, x in enumerate(grid.axes):
+        if FEW_TIMES < len(x) <= LONGEST_SMOOTHED:
+            values = along(widest_smoother(signal, grid.axes, axis).matrix(0), values, axis)
+    return values
 
 
 def _edge(form: Form, axis: int, arrays: Mapping[str, xr.DataArray], clean: bool) -> Any:

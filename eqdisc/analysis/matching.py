@@ -9,7 +9,7 @@ import numpy as np
 from eqdisc.data.observations import Observations
 from eqdisc.errors import DataError, InputError
 from eqdisc.inference.fit import Fit
-from eqdisc.pipeline import prepare
+from eqdisc.preparation import prepare
 
 READING = ("fields", "axes", "dims", "sigma", "missing", "window", "stride")
 

@@ -79,6 +79,26 @@ def members(fit: Fit, box: Box | None, duration: float) -> list[Member]:
     return [Member(point)]
 
 
+def jostled(fit: Fit, member: Member) -> Member:
+    """A member moved by its standard errors, unless a misfit has widened them."""
+    known, covariance = fit.stage.determined, fit.stage.covariance
+    firm = [
+        i
+        for i, name in enumerate(covariance.names)
+        if name in member.values and name in known and abs(known[name][0]) > SIGMAS * known[name][1]
+    ]
+    if not firm or fit.misfit.significant:
+        return member
+    names = [covariance.names[i] for i in firm]
+    stderr = np.array([known[name][1] for name in names])
+    variances, axes = np.linalg.eigh(
+        np.array(covariance.matrix)[np.ix_(firm, firm)] / np.outer(stderr, stderr)
+    )
+    steps = stderr * (axes @ np.sqrt(np.abs(variances)))
+    moved = {name: member.values[name] + step for name, step in zip(names, steps, strict=True)}
+    return replace(member, values=member.values | moved)
+
+
 def _ends(found: list[Member]) -> list[Member]:
     return found[:1] + found[1:][-1:]
 

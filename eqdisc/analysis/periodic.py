@@ -21,11 +21,15 @@ FEWEST_POINTS = 16
 LARGEST_FRAME = 1 << 20
 LOOSEST = 1e-3
 """The largest tolerance of the time steps."""
-BUDGET = 3e8
+BUDGET = 2e8
 """A solve's work: evaluations of the equation, times the values in a frame plus `OVERHEAD`."""
 OVERHEAD = 2_000
+PACES = 32
+"""The fewest times at which a solve checks its pace."""
 BLOWN_UP = "the solution blows up"
-FAINT = 1e-4
+BESIDE = 6
+"""The points on each side of the box's edge that show how smooth the data are there."""
+FAINT = 1e-3
 """A step at the edge below this share of a field's range is no edge."""
 
 
@@ -64,13 +68,18 @@ class Periodic:
         for axis, (name, x) in enumerate(zip(self._names, self._axes, strict=True), 1):
             if len(x) < FEWEST_POINTS or np.ptp(np.diff(x)) > 1e-3 * np.diff(x).mean():
                 return f"the grid is too coarse or uneven in {name}"
+            lines = [np.moveaxis(values, axis, 0) for values in self._sample.values()]
+            # Noise can hide a kink from neighbouring points, but not from means over several.
+            widest = min((len(x) - 1) / (2 * BESIDE), max(8, len(x) / 40))
+            widths = 2 ** np.arange(int(math.log2(widest)) + 1)
             whole, shorter = (
-                max(_seam(np.moveaxis(v, axis, 0)[:count]) for v in self._sample.values())
-                for count in (len(x), len(x) - 1)
+                np.array([max(1, *(_seam(own[:end], w) for own in lines)) for w in widths])
+                for end in (None, -1)
             )
-            if min(whole, shorter) > 2:
+            repeated = bool(whole.mean() > 1.1 * shorter.mean())
+            if (shorter if repeated else whole).max() > 2:
                 return f"the data neither join up nor vanish at the ends of {name}"
-            self._counts.append(len(x) - (whole > max(1.5 * shorter, 1.2) or whole > 2))
+            self._counts.append(len(x) - repeated)
         return ""
 
     def box(self) -> Box:
@@ -87,12 +96,10 @@ class Periodic:
             spans.append((x[0], x[0] + period, min(points, most)))
         return Box(self._names, tuple(spans))
 
-    def solve(
-        self, form: Form, box: Box, jostle: bool = False
-    ) -> tuple[dict[str, np.ndarray], str]:
+    def solve(self, form: Form, box: Box, jostle: int) -> tuple[dict[str, np.ndarray], str]:
         """The fields at the sample's times, NaN past where the solve stopped, and why it did.
 
-        `jostle` adds as much noise again to the start, which shows what the noise there does.
+        Unless `jostle` is 0 it seeds as much noise again, to show what the start's noise does.
         """
         system = _Metered(form, box)
         begin, duration = self._times[0], np.ptp(self._times)
@@ -101,26 +108,29 @@ class Periodic:
         stepper = Stepper(system, begin, duration, self._tolerance)
         frames = {name: np.full(values.shape, np.nan) for name, values in self._sample.items()}
         stopped = ""
+        parts = math.ceil(PACES / (len(self._times) - 1))
+        stops = np.linspace(self._times[:-1], self._times[1:], parts, endpoint=False).T.ravel()
+        stops = np.append(stops, self._times[-1])
         try:
-            for index, time in enumerate(self._times):
-                before, spent = self._times[max(index - 1, 0)], system.work
+            for index, time in enumerate(stops):
+                before, spent = stops[max(index - 1, 0)], system.work
                 state = stepper.advance(state, before, time)
-                # At this pace the budget would run out, so give up accuracy instead.
-                pace = (system.work - spent) * (self._times[-1] - time)
+                # If the budget would run out at this pace, give up accuracy instead.
+                pace = (system.work - spent) * (stops[-1] - time)
                 slow = index > 1 and pace > (BUDGET - system.work) * (time - before) / 2
                 if slow and self._tolerance < LOOSEST:
                     self._tolerance = min(10 * self._tolerance, LOOSEST)
                     stepper = Stepper(system, begin, duration, self._tolerance)
                 for jet, spectrum in system.spectra(state, time).items():
-                    if not jet.order and jet.field in frames:
-                        frames[jet.field][index] = self._on_data(box.inverse(spectrum))
+                    if not (index % parts or jet.order) and jet.field in frames:
+                        frames[jet.field][index // parts] = self._on_data(box.inverse(spectrum))
         except SolverError:
             stopped = "the solver's budget was spent" if system.work > BUDGET else BLOWN_UP
         return {name: np.moveaxis(own, 0, self._time) for name, own in frames.items()}, stopped
 
-    def _start(self, system: System, jostle: bool) -> np.ndarray:
+    def _start(self, system: System, jostle: int) -> np.ndarray:
         """The state at the first time, without the modes that hold only noise."""
-        rng, spectra = np.random.default_rng(0), []
+        rng, spectra = np.random.default_rng(jostle), []
         for jet in system.state:
             if jet.field not in self._heads:
                 raise SolverError(f"{jet.field} was not measured, so it has no initial state.")
@@ -156,14 +166,18 @@ class _Metered(System):
         return super().nonlinear(state, time)
 
 
-def _seam(lines: np.ndarray) -> float:
-    """How much rougher the data are across the ends of their first axis than beside them."""
-    joined = np.concatenate([lines[-8:], lines[:8]]).reshape(16, -1)
+def _seam(lines: np.ndarray, width: int) -> float:
+    """The roughness of means over `width` points across the first axis's ends, over that beside."""
+    reach = BESIDE * width
+    joined = np.concatenate([lines[-reach:], lines[:reach]])
+    joined = joined.reshape(2 * BESIDE, width, -1).mean(axis=1)
+    group = max(1, min(width, joined.shape[1] // 16))
+    joined = joined[:, : joined.shape[1] // group * group].reshape(len(joined), -1, group).mean(2)
     ratios = []
     for order in (1, 4):
         rough = np.sqrt(np.mean(np.diff(joined, order, axis=0) ** 2, axis=1))
-        across = np.arange(8 - order, 8)
-        beside = np.delete(rough, across).max() + FAINT * np.ptp(lines) * order
+        across = np.arange(BESIDE - order, BESIDE)
+        beside = np.delete(rough, across).max() + FAINT * np.ptp(lines)
         ratios.append(rough[across].max() / (beside or 1))
     return max(ratios)
 

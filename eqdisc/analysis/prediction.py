@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from eqdisc.analysis.forecasts import Fields, Solved, Solver, choose_solver
 from eqdisc.analysis.matching import observations_for
-from eqdisc.analysis.members import Member, members
+from eqdisc.analysis.members import Member, jostled, members
 from eqdisc.analysis.periodic import BLOWN_UP
 from eqdisc.analysis.views import field_views
 from eqdisc.data.observations import Experiment, Grid, Observations, Samples
@@ -26,6 +26,12 @@ from eqdisc.symbolic.degeneracy import listing
 MOST_EXPERIMENTS = 3
 CLOSE = 0.02
 """A prediction is close if it misses by less than this share of the spread, beyond the noise."""
+LOST = 0.3
+"""One that misses by this much has lost track of the data."""
+JOSTLES = 4
+"""Where errors grow, one jostled solve is too chancy a measure of them."""
+SLACK = 1.2
+"""A frame's noise may exceed the measured level by this factor."""
 FAINT = 1e-4
 """Less noise than this goes unmentioned."""
 DOUBTED = 5
@@ -58,19 +64,24 @@ class Check:
     """The prediction of one experiment. Without runs, `reason` says why there is none."""
 
     experiment: int
+    outcome: str = "not made"
+    """Or "follows", "departs" or "inconclusive"."""
     reason: str = ""
     method: str = ""
     times: list[float] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
     noise: float = 0.0
     expected: list[float] = field(default_factory=list)
-    """The error at each time that noise would leave, in the data and in their first frame."""
+    """The error at each time that noise in the data, their first frame and the fit explains."""
     views: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def passes(self, run: Run) -> bool:
         """Whether a run follows the data as far as it was solved, closely or within the noise."""
-        allowed = 1.2 * self.noise**2 + 9 * max(_rms(self.expected) ** 2 - self.noise**2, 0)
-        return run.stopped != BLOWN_UP and run.error**2 <= allowed + CLOSE**2
+        errors = np.nan_to_num(run.errors[1:])
+        grown = np.nan_to_num(self.expected[1 : len(run.errors)]) ** 2 - self.noise**2
+        allowed = (SLACK * self.noise) ** 2 + 9 * np.maximum(grown, 0) + CLOSE**2
+        # Running sums, so that chaos late in the run does not excuse a miss early in it.
+        return run.stopped != BLOWN_UP and bool(np.all(np.cumsum(errors**2 - allowed) <= 0))
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,7 +119,7 @@ def prediction_of(fit: Fit, observations: Observations) -> Prediction:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 checks.append(_check(fit, number, experiment))
         except EqdiscError as error:
-            checks.append(Check(number, str(error).rstrip(".")))
+            checks.append(Check(number, reason=str(error).rstrip(".")))
         title = f"Experiment {number + 1}. " * (len(observations) > 1)
         first, *rest = _sentences(fit, checks[-1])
         lines += [title + first, *rest]
@@ -130,22 +141,33 @@ def _check(fit: Fit, number: int, experiment: Experiment) -> Check:
     if len(meter.times) < 2 or not meter.spreads:
         raise DataError("the data have one time only, or do not vary")
     chosen = members(fit, solver.box, np.ptp(meter.times))
-    solved = [solver.solve(member, False) for member in chosen]
+    solved = [solver.solve(member, 0) for member in chosen]
     runs = [_run(member, own, meter) for member, own in zip(chosen, solved, strict=True)]
     if not any(len(run.errors) > 1 for run in runs):
         raise SolverError(f"the solve did not reach the second frame, as {runs[0].stopped}")
     best = min(range(len(runs)), key=lambda i: (-len(runs[i].errors), runs[i].error))
     fitted = solved[best].fields
     share = _rms([noise[name] / spread for name, spread in meter.spreads.items()])
-    jostled = {} if runs[best].stopped else solver.solve(chosen[best], True).fields
-    moved = meter.errors(jostled, fitted) if jostled else np.zeros(len(meter.times))
     views = [
         view | {"field": name, "experiment": number, "source": "prediction"}
         for name, own in solver.data.items()
         for view in field_views(own, fitted[name], form.axis_names, form.time_axis)
     ]
-    expected = np.hypot(share, moved).tolist()
-    return Check(number, "", solver.method, meter.times.tolist(), runs, share, expected, views)
+    times, moved = meter.times.tolist(), np.zeros(len(meter.times))
+    check = Check(number, "", "", solver.method, times, runs, share, [share] * len(times), views)
+    for seed in range(1, 2 if runs[best].stopped or runs[best].doubt else JOSTLES + 1):
+        if _outcome(check) != "departs":
+            break
+        gaps = meter.errors(solver.solve(jostled(fit, chosen[best]), seed).fields, fitted)
+        moved[: len(gaps)] = np.fmax(moved[: len(gaps)], gaps)
+        check = replace(check, expected=np.hypot(share, moved).tolist())
+    return replace(check, outcome=_outcome(check))
+
+
+def _outcome(check: Check) -> str:
+    if any(map(check.passes, check.runs)):
+        return "follows"
+    return "inconclusive" if any(DOUBTED * r.doubt > r.error for r in check.runs) else "departs"
 
 
 class _Meter:
@@ -192,9 +214,13 @@ def _sentences(fit: Fit, check: Check) -> Iterator[str]:
     if not check.runs:
         yield f"No prediction was made: {check.reason[0].lower()}{check.reason[1:]}."
         return
-    yield from _outcome(fit, check)
-    if (grown := _rms(check.expected)) > max(1.2 * check.noise, CLOSE / 20):
-        yield f"Errors in the first frame grow, and would explain a miss of {percent(grown)}."
+    yield from _result(fit, check)
+    grown, least = _rms(check.expected), min(run.error for run in check.runs)
+    if min(grown, least) > max(SLACK * check.noise, CLOSE / 20):
+        yield (
+            f"Noise in the first frame and the coefficients' errors grow with {fit.library.time}, "
+            f"and would explain a miss of about {percent(grown)}."
+        )
     yield f"The solve ran from the first frame, {METHODS[check.method]}."
     if zeroed := list(dict.fromkeys(name for run in check.runs for name in run.zeroed)):
         yield (
@@ -203,32 +229,41 @@ def _sentences(fit: Fit, check: Check) -> Iterator[str]:
         )
 
 
-def _outcome(fit: Fit, check: Check) -> Iterator[str]:
+def _result(fit: Fit, check: Check) -> Iterator[str]:
     passed = [check.passes(run) for run in check.runs]
     misses = [_miss(fit, check, run) for run in check.runs]
-    missed = [run for run, good in zip(check.runs, passed, strict=True) if not good]
-    if doubts := [run.doubt for run in missed if DOUBTED * run.doubt > run.error]:
-        yield (
-            f"The check is inconclusive: the prediction misses the data by {misses[0]}, but the "
-            f"solver's own error is about {percent(max(doubts))}."
-        )
+    if check.outcome == "inconclusive":
+        yield (f"The check is inconclusive: the prediction misses the data by {misses[0]}.")
     elif len(passed) == 1:
-        outcome = "follows" if passed[0] else "departs from"
-        yield f"The fitted equation {outcome} the data: it misses them by {misses[0]}."
+        outcome = "departs from the data: it"
+        if passed[0]:
+            outcome = f"follows the data{_horizon(fit, check)}"
+        yield f"The fitted equation {outcome} misses them by {misses[0]}."
         if fit.verdict == "degenerate":
             yield "It is one of many that fit equally."
     else:
-        outcome = ("Neither follows", "Only one follows", "Both follow")[sum(passed)]
+        outcome = ("Neither follows", "One follows", "Both follow")[sum(passed)]
         yield f"Two far-apart equations were picked from the valley. {outcome} the data."
         for number, (run, miss) in enumerate(zip(check.runs, misses, strict=True), 1):
             values = ", ".join(f"{n} = {run.values[n]:z.3g}" for n in fit.open_directions[0])
             yield f"Equation {number}, with the arbitrary {values}, misses them by {miss}."
 
 
+def _horizon(fit: Fit, check: Check) -> str:
+    """How far a run follows the data, in words that lead on to its miss."""
+    lost = np.flatnonzero(np.array(check.runs[0].errors) > np.hypot(SLACK * check.noise, LOST))
+    if not lost.size:
+        return ": it"
+    end = check.times[max(lost[0] - 1, 0)]
+    return f" up to {fit.library.time} = {end:.3g}, about as far as noise allows. Overall it"
+
+
 def _miss(fit: Fit, check: Check, run: Run) -> str:
     text = percent(run.error) + f", where the noise is {percent(check.noise)}" * (
         check.noise > FAINT
     )
+    if run.doubt and not check.passes(run):
+        return f"{text}; the solver's own error is about {percent(run.doubt)}"
     if not run.stopped:
         return text
     end = check.times[max(len(run.errors) - 1, 0)]

@@ -22,6 +22,8 @@ from eqdisc.symbolic.lowering import real_symbol
 
 POINTS = 41
 MOST_POINTS = 40_000
+LINEAR = 0.02
+"""A term is taken as linear in a coefficient inside it that changes by less than this share."""
 STDERRS = 5
 """The default reach on each side of a quantity that the data determine."""
 
@@ -52,6 +54,8 @@ class Profiler:
     def __init__(self, fit: Fit, observations: Observations | None) -> None:
         self.fit, self.errors = fit, Landscape.of_errors(fit)
         self.residual: Landscape | None = None
+        self._level = self._known = 0.0
+        """At the best fit: the noise's level, and the square of the known term."""
         free = free_values(fit)
         zeros = {real_symbol(name): 0 for name in real_values(fit) if name not in free}
         self._columns = Columns.of(fit.library.form.substitute(zeros))
@@ -102,7 +106,9 @@ class Profiler:
             return _lowest(residual, held, grid)
         parts = []
         for part in np.moveaxis(grid, axis, 0):
-            moved = self._weak_landscape({**residual.best, held[axis].name: part[..., axis].max()})
+            name, value = held[axis].name, part[..., axis].max()
+            near = abs(value - residual.best[name]) <= LINEAR * abs(value)
+            moved = residual if near else self._weak_landscape({**residual.best, name: value})
             parts.append(_lowest(moved, held, part) if moved else np.nan * part[..., 0])
         return np.stack(parts, axis)
 
@@ -114,8 +120,13 @@ class Profiler:
             with np.errstate(all="ignore"):
                 factors = columns.evaluate(anchor, anchor)[0]
                 rows = System(self._blocks, columns, anchor).whiten(factors)
-                residual = assess(rows, factors, len(anchor))
-                noise = residual.level * residual.freedom / rows.count * rows.noise
+                if not self._known:
+                    residual = assess(rows, factors, len(anchor))
+                    self._level = residual.level * residual.freedom / rows.count
+                    # A term such as sin(k*u) is in the known column, and cancels the rest of it.
+                    inner = columns.evaluate(anchor, anchor)[1] * anchor * columns.inside
+                    self._known = max(rows.known, np.trace(inner.T @ rows.gram @ inner))
+                noise = self._level * rows.noise
                 sizes = np.sqrt(np.where(rows.gram.diagonal() > 0, rows.gram.diagonal(), 1))
                 squares, axes = np.linalg.eigh((rows.gram - noise) / np.outer(sizes, sizes))
         except (Unfit, np.linalg.LinAlgError):
@@ -125,7 +136,7 @@ class Profiler:
         floor = np.sqrt(max(factors @ noise @ factors, 0)) * np.eye(1, len(factors))
         anchors = {s: sp.Float(v) for s, v in columns.anchored(anchor).items()}
         exprs = [factor.xreplace(anchors) for factor in columns.factors]
-        return Landscape(best, exprs, np.vstack([weights, floor]) / np.sqrt(rows.known))
+        return Landscape(best, exprs, np.vstack([weights, floor]) / np.sqrt(self._known))
 
 
 def model_marks(fit: Fit, expr: sp.Expr) -> dict[str, float]:

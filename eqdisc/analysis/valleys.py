@@ -23,9 +23,14 @@ def profile_evidence(fit: Fit, observations: Observations | None) -> dict[str, A
     """Profiles along the least certain quantities, and over one pair, as JSON values."""
     profiler, known = Profiler(fit, observations), fit.stage.determined
     names = [name for name in profiler.errors.best if name in known]
-    names.sort(key=lambda name: abs(known[name][0]) / known[name][1])
+    surest = sorted(names, key=lambda n: abs(known[n][0]) / known[n][1])[MOST_PROFILES:]
+    names = [name for name in names if name not in surest]
     loose = [next(iter(direction)) for direction in fit.open_directions]
-    chosen = [*(c.text for c in fit.combinations), *dict.fromkeys(loose), *names][:MOST_PROFILES]
+    chosen = [
+        *(c.text for c in fit.combinations),
+        *dict.fromkeys(n for n in loose if n in profiler.errors.best),
+        *names,
+    ][:MOST_PROFILES]
     found: dict[str, Any] = {"single": [single(profiler, name) for name in chosen]}
     if pair := _closest_pair(fit, list(profiler.errors.best)):
         found["pair"] = valley(profiler, pair)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit
@@ -14,6 +14,7 @@ from eqdisc.report.drawing import (
     BLUE,
     COLOURS,
     RED,
+    as_shares,
     axes_or_new,
     evidence,
     label_axes,
@@ -37,9 +38,13 @@ def plot_prediction(fit: Fit, experiment: int = 0, ax: Axes | None = None) -> Ax
         handles += ax.plot(times[1 : len(errors) + 1], errors, style, color=colour, label=name)
     expected = np.array(check["expected"], float)
     highest = max(np.nanmax(np.array(run["errors"], float)) for run in check["runs"])
-    handles += ax.plot(times[: len(expected)], expected, ":", color="black", label="expected")
-    ax.set_ylim(0, 1.4 * max(highest, np.nanmax(expected)) or 1)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
+    handles += ax.plot(times[: len(expected)], expected, ":", color="black", label="from noise")
+    highest = max(highest, np.nanmax(expected))
+    if highest > 100 * np.nanmedian(errors) > 0:
+        ax.set_yscale("log")
+    else:
+        ax.set_ylim(0, 1.4 * highest or 1)
+        as_shares(ax)
     legend(ax, handles)
     return label_axes(ax, label(str(fit.library.time)), "error (share of the spread)")
 

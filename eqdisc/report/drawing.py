@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
 
 from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit
@@ -30,6 +31,12 @@ def label_axes(ax: Axes, x: str, y: str, title: str = "") -> Axes:
     ax.set_ylabel(y, parse_math=False)
     ax.set_title(title, parse_math=False, fontsize="medium")
     return ax
+
+
+def as_shares(ax: Axes) -> None:
+    """Percentages on the vertical axis, unless they would need an exponent."""
+    if ax.get_ylim()[1] > 1e-4:
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.5g}%"))
 
 
 def legend(ax: Axes, handles: Sequence[Any], **options: Any) -> None:

@@ -7,7 +7,7 @@ from sympy.printing.pretty.pretty_symbology import greek_unicode
 
 from eqdisc.symbolic.library import Library
 
-_SIGNS = {"*": "\u2009", "-": "−", " + ": " +\u00a0", " - ": " −\u00a0", " = ": "\u00a0=\u00a0"}
+_SIGNS = {"*": "\u202f", "-": "−", " + ": " +\u00a0", " - ": " −\u00a0", " = ": "\u00a0=\u00a0"}
 _GREEK = greek_unicode | {"lambda": "λ", "Lambda": "Λ", "eps": "ε"}
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -19,14 +19,14 @@ def label(text: str) -> str:
         return _GREEK[match[1]] + match[2].translate(_LOWERED) if match[1] in _GREEK else match[0]
 
     return (
-        re.sub(r"\b([A-Za-z]+)(\d*)\b", letter, text).replace("*", "\u2009").replace(" - ", " − ")
+        re.sub(r"\b([A-Za-z]+)(\d*)\b", letter, text).replace("*", "\u202f").replace(" - ", " − ")
     )
 
 
 def number(text: str) -> Markup:
     """Numbers with true minus signs and powers of ten."""
     html = re.sub(
-        r"(?<=[\d)])e([-+]?\d+)", lambda m: f"\u2009×\u200910<sup>{int(m[1])}</sup>", escape(text)
+        r"(?<=[\d)])e([-+]?\d+)", lambda m: f"\u202f×\u202f10<sup>{int(m[1])}</sup>", escape(text)
     )
     return Markup(html.replace("-", "−"))
 

@@ -10,30 +10,34 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import ListedColormap
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit
-from eqdisc.report.drawing import BLUE, GREY, RED, axes_or_new, evidence, label_axes, legend
+from eqdisc.report.drawing import (
+    BLUE,
+    GREY,
+    RED,
+    as_shares,
+    axes_or_new,
+    evidence,
+    label_axes,
+    legend,
+)
 from eqdisc.report.typeset import label
 
 BAND = 1.96
-SHADES = ListedColormap(colormaps["Blues"](np.linspace(0.0, 0.6, 64)))
 _TEXT: dict[str, Any] = {"fontsize": "small", "parse_math": False}
 DISTANCE, MISFIT = "standard errors from the fit", "misfit (share of known term)"
 
 
-def plot_valley(
-    source: Fit | xr.Dataset, ax: Axes | None = None, *, close: bool = False, bar: bool = True
-) -> Axes:
+def plot_valley(source: Fit | xr.Dataset, ax: Axes | None = None, *, close: bool = False) -> Axes:
     """The misfit over a pair of coefficients, with the 95% region and the named models.
 
     Args:
         source: An examined fit, for the pair that its data part least well; or a pair's `profile`.
         ax: The axes to draw on; by default those of a new figure.
         close: Show only the surroundings of the 95% region, where that is an ellipse.
-        bar: Add a colour bar.
     """
     record = next((r for r in _records(source) if len(r["axes"]) == 2), None)
     if record is None:
@@ -44,7 +48,7 @@ def plot_valley(
     if close := close and "best" in record:
         x, y = (np.array(record["best"]) + np.outer([-1, 1], np.ptp(region, axis=0))).T
     else:
-        _shade(ax, x, y, record, bar)
+        _shade(ax, x, y, record)
     if region.size:
         outline = ax.fill(*region.T, color=RED, alpha=0.3, linewidth=0, label="95% region")
         handles += outline if close else []
@@ -91,11 +95,19 @@ def plot_profile(
     for number, (names, (place,)) in enumerate(_marks(record)):
         ax.axvline(place, color=GREY, linestyle=":")
         side = "left" if place < x.mean() else "right"
-        ax.annotate(f" {names} ", (place, 0.9 - 0.09 * number), xycoords=whole, ha=side, **_TEXT)
+        ax.annotate(
+            names,
+            (place, 0.9 - 0.09 * number),
+            (3 if side == "left" else -3, 0),
+            whole,
+            "offset points",
+            ha=side,
+            **_TEXT,
+        )
     ax.set_xlim(x.min(), x.max())
     ax.locator_params(axis="y", nbins=5)
     if "misfit" in record:
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.4g}%"))
+        as_shares(ax)
     return label_axes(ax, _ticked(ax.xaxis, name), MISFIT if "misfit" in record else "Δχ²")
 
 
@@ -112,7 +124,8 @@ def _marks(record: Mapping[str, Any]) -> list[tuple[str, tuple[float, ...]]]:
 def _ticked(axis: Axis, name: str) -> str:
     """Sets an axis's ticks, and gives its label. A narrow range is counted from a round number."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(ticks := MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
+    bins = 5 if high - low > 0.01 else 4
+    axis.set_major_locator(ticks := MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=bins - 2))
     origin = 0.0
     if high - low < 1e-3 * abs(high):
         origin = min(ticks.tick_values(low, high), key=lambda tick: abs(2 * tick - low - high))
@@ -126,17 +139,20 @@ def _ticked(axis: Axis, name: str) -> str:
     return label(name) + f" {'−' if origin > 0 else '+'} {abs(origin):.14g}" * bool(origin)
 
 
-def _shade(ax: Axes, x: Any, y: Any, record: Mapping[str, Any], bar: bool) -> None:
+def _shade(ax: Axes, x: Any, y: Any, record: Mapping[str, Any]) -> None:
     values = np.array(record.get("misfit", record["distance"]), float).T
     if not np.isfinite(values).any() or min(values.shape) < 2:
         return
-    levels = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, np.nanquantile(values, 0.9) or 1)
-    shades = ax.contourf(x, y, values, levels, cmap=SHADES, extend="max")
-    if bar:
-        share = "misfit" in record
-        scale = ax.figure.colorbar(shades, ax=ax, format=PercentFormatter(1) if share else None)
-        scale.set_label(MISFIT if share else DISTANCE, fontsize="small")
-        scale.ax.tick_params(labelsize=8)
+    # Steps of 1, 2, 5 show the floor best. Any lower would fall between the profile's points.
+    top = np.nanmax(values) or 1
+    steps = np.outer(10.0 ** (np.floor(np.log10(top)) - np.arange(3)[::-1]), [1, 2, 5]).ravel()
+    levels = [0, *steps[(steps > top / 30) & (steps < top)]]
+    colours = colormaps["Blues"](np.linspace(0, 0.55, len(levels)))
+    shades = ax.contourf(x, y, values, levels, colors=colours, extend="max")
+    percent = FuncFormatter(lambda share, _: f"{100 * share:g}%")
+    bar = ax.figure.colorbar(shades, ax=ax, format=percent if "misfit" in record else "%g")
+    bar.set_label(MISFIT if "misfit" in record else DISTANCE, fontsize="small")
+    bar.ax.tick_params(labelsize=8)
 
 
 def _records(source: Fit | xr.Dataset) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """One estimate from the evidence of all patches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -16,6 +17,8 @@ NOISE_MARGIN, ERROR_MARGIN = 2, 50
 """Information must exceed what noise, and the network's own error, feign by these factors."""
 SAFETY = 2
 """On the standard error from errors that are not noise, which has few cells to go by."""
+ABSORBED = 0.25
+"""A term is taken to absorb about this share of a misfit, such as a solver's error."""
 STRAIN = 4
 """Obeying even the true equation may raise a network's squared error by this factor."""
 
@@ -60,6 +63,15 @@ def combine(
         misfit=misfit,
         misfit_p=chance,
     )
+
+
+def allow_for_misfit(estimate: Estimate) -> Estimate:
+    """Widen the error bars by the part of a misfit that the terms may have absorbed unseen."""
+    if estimate.misfit_p >= SIGNIFICANT:
+        return estimate
+    split = split_directions(estimate.information, estimate.noise_information, estimate.scales)
+    unseen = ABSORBED * estimate.misfit * split.determined
+    return replace(estimate, covariance=estimate.covariance + unseen @ unseen.T)
 
 
 def _noise_variance(patches: Sequence[Patch], evidence: Sequence[Evidence]) -> np.ndarray:

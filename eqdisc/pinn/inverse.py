@@ -13,6 +13,7 @@ from eqdisc.data.observations import Observations
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.measuring import misfits
 from eqdisc.inference.rank import split_directions
+from eqdisc.pinn.combining import allow_for_misfit
 from eqdisc.pinn.joint import Assessment, Joint
 from eqdisc.pinn.options import Training
 from eqdisc.pinn.patch import Patch
@@ -61,7 +62,7 @@ def fit_pinn(
     if (failure := _failure(joint, message)) or not joint.latest:
         failed = Estimate.failure(len(joint.point), failure, details)
         return failed, lambda form: failed
-    estimate = replace(joint.latest.estimate, message=message, details=details)
+    estimate = replace(allow_for_misfit(joint.latest.estimate), message=message, details=details)
     return replace(estimate, status="unfinished" if message else "converged"), joint.latest.probe
 
 

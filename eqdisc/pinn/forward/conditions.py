@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,16 @@ from eqdisc.numerics.spectral.box import layout
 from eqdisc.numerics.spectral.starts import STARTS, Start, start, start_name
 from eqdisc.pinn.forward.sources import Domain, Orders, Source, as_source
 from eqdisc.symbolic.equation import Equation
-from eqdisc.symbolic.jets import Jet, jets_in
+from eqdisc.symbolic.form import Form
+from eqdisc.symbolic.jets import jets_in, partial
 from eqdisc.symbolic.parser import parse_equations
 
 Target = Callable[[np.ndarray], np.ndarray]
 """From points to values of the shape (expressions, points)."""
 Face = tuple[int, int]
 """An axis, and 0 for its low end or 1 for its high end."""
+Part = tuple[tuple[sp.Expr, ...], Source, Orders]
+"""A quantity's real parts, and the derivative of a source that it equals."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def by_face(equation: Equation, boundary: Any) -> dict[Face, Any]:
         rest = rest or None
     for name, axis in axes.items():
         for side, end in enumerate("-+"):
-            needed = any(jet.orders[axis] for jet in form.jets if jet.field not in form.given)
+            needed = _highest_order(form, form.unknown_fields, axis)
             if needed and rest is None and (axis, side) not in said:
                 raise InputError(
                     f"Nothing is said of the face {name}{end}. Give boundary values, 'periodic', "
@@ -74,20 +77,49 @@ def is_periodic(value: Any) -> bool:
 
 def side_conditions(
     equation: Equation, faces: Mapping[Face, Any], domain: Domain
-) -> Iterator[Condition]:
+) -> tuple[list[Condition], list[Condition]]:
+    """Those that were given, and the spare ones that would complete them: see `_missing`."""
     form, sources = equation.form, {}
-    for (axis, side), said in faces.items():
+    given, spare = [], []
+    for face, said in faces.items():
+        axis, side = face
         if is_periodic(said) and side == 0:
-            counts = {f: max(highest_order(equation, f, axis), 1) for f in form.unknown_fields}
+            counts = {f: max(_highest_order(form, [f], axis), 1) for f in form.unknown_fields}
             jets = [form.value(f).raised(axis, n) for f, top in counts.items() for n in range(top)]
-            yield Condition(tuple(jet.symbol for jet in jets), (axis, 0), periodic=True)
+            given.append(Condition(tuple(jet.symbol for jet in jets), face, periodic=True))
         elif said is not None and not is_periodic(said):
-            parts = []
+            parts: list[Part] = []
             for key, value in _by_quantity(equation, said, "boundary").items():
+                # Faces share a value, whose spline may be costly. Holding it keeps its id its own.
                 if id(value) not in sources:
                     sources[id(value)] = value, as_source(value, domain, f"The boundary's {key}")
-                parts.append((_lowered(equation, key, (axis, side)), sources[id(value)][1], ()))
-            yield _condition(parts, (axis, side))
+                parts.append((_lowered(equation, key, face), sources[id(value)][1], ()))
+            given.append(_condition(parts, face))
+            if not isinstance(said, dict) and len(parts) == 1:
+                more = [_derivative(parts[0], axis, n) for n in _missing(form, face)]
+                spare += [_condition(more, face)] if more else []
+    return given, spare
+
+
+def _missing(form: Form, face: Face) -> range:
+    """The orders of the derivatives across a face that Dirichlet's problem sets beside the value.
+
+    Each face takes half of the equation's order. An odd one out goes where the shortest waves come
+    in: for u_t + u_xxx at the high end, and for u_t + u_xxxxx at the low.
+    """
+    axis, side = face
+    order = _highest_order(form, form.unknown_fields, axis)
+    value, residual = form.value(form.unknown_fields[0]), form.residuals[0]
+    rate = 1 if form.time_axis is None else partial(residual, value.raised(form.time_axis).symbol)
+    sign = rate * partial(residual, value.raised(axis, order).symbol) * (-1) ** (order // 2)
+    sign = sign.xreplace(dict.fromkeys(sign.free_symbols, 1))
+    return range(1, order // 2 + (order % 2 == 1 and side == bool(sign.is_negative)))
+
+
+def _derivative(part: Part, axis: int, order: int) -> Part:
+    """A field and its value, both differentiated."""
+    jets = [jet.raised(axis, order) for expr in part[0] for jet in jets_in(expr)]
+    return tuple(jet.symbol for jet in jets), part[1], jets[0].orders
 
 
 def initial_condition(equation: Equation, initial: Any, boundary: Any, domain: Domain) -> Condition:
@@ -96,7 +128,7 @@ def initial_condition(equation: Equation, initial: Any, boundary: Any, domain: D
     assert time is not None
     face, clock = (time, 0), form.axis_names[time]
     orders = {
-        field: max(highest_order(equation, n, time) for n in equation.notation.real_names(field))
+        field: _highest_order(form, equation.notation.real_names(field), time)
         for field in _unknown(equation)
     }
     if initial is None:
@@ -131,8 +163,8 @@ def initial_condition(equation: Equation, initial: Any, boundary: Any, domain: D
     return _condition(parts, face)
 
 
-def highest_order(equation: Equation, field: str, axis: int) -> int:
-    return max((jet.orders[axis] for jet in equation.form.jets if jet.field == field), default=0)
+def _highest_order(form: Form, fields: Collection[str], axis: int) -> int:
+    return max((jet.orders[axis] for jet in form.jets if jet.field in fields), default=0)
 
 
 def real_parts(values: np.ndarray, count: int, what: str) -> list[np.ndarray]:
@@ -142,7 +174,7 @@ def real_parts(values: np.ndarray, count: int, what: str) -> list[np.ndarray]:
     return [values.real, values.imag][:count]
 
 
-def _condition(parts: list[tuple[tuple[sp.Expr, ...], Source, Orders]], face: Face) -> Condition:
+def _condition(parts: list[Part], face: Face) -> Condition:
     def target(points: np.ndarray) -> np.ndarray:
         rows = (real_parts(s(points, orders), len(q), s.what) for q, s, orders in parts)
         return np.array([row for pair in rows for row in pair], dtype=float)
@@ -185,7 +217,7 @@ def _lowered(equation: Equation, key: Any, face: Face) -> tuple[sp.Expr, ...]:
         )
     expr = expr.xreplace({f: equation.fields[f.name] for f in found})
     lowered = equation.notation.lower(expr.xreplace({s: known[s.name] for s in expr.free_symbols}))
-    jets: list[Jet] = jets_in(*lowered)
+    jets = jets_in(*lowered)
     if all(jet.order and not jet.orders[axis] for jet in jets):
         raise InputError(
             f"{key} has no derivative across the face of {names[axis]}. Give it for its own faces "

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from eqdisc.pinn.devices import choose_device
-from eqdisc.pinn.forward.accuracy import Accuracy, assess
+from eqdisc.pinn.forward.accuracy import Assessed, assess
 from eqdisc.pinn.forward.problem import Problem
 from eqdisc.pinn.forward.window import Window
 from eqdisc.pinn.options import Training
@@ -16,12 +15,14 @@ from eqdisc.pinn.progress import Report
 from eqdisc.pinn.trainer import Trainer
 from eqdisc.symbolic.conservation.laws import Law
 
-BUDGET = 100.0
+BUDGET = 140.0
 """In the trainer's rough core-seconds."""
 SHARES = 8
 """With more windows than this, the budget grows in proportion."""
 ROUGH = 0.01
 """A window is too long if the narrowest network stalls with a larger error."""
+UNSETTLED = 1e-3
+"""With a larger error, slow training is a reason to impose the spare conditions."""
 MOST_WINDOWS = 32
 SEARCH = 0.6
 """The share of the budget after which no window is shortened."""
@@ -29,19 +30,8 @@ LOOSE = 1e3
 """The conditions leave a solution open if it can move by so many times its residual."""
 
 
-@dataclass(frozen=True)
-class Done:
-    window: Window
-    accuracy: Accuracy
-
-    @property
-    def error(self) -> float:
-        return self.window.relative(self.accuracy.own)
-
-    @property
-    def loose(self) -> bool:
-        freedom = self.window.relative(self.accuracy.freedom)
-        return freedom > max(LOOSE * self.window.best.level, ROUGH)
+def is_loose(done: Assessed) -> bool:
+    return done.window.relative(done.freedom) > max(LOOSE * done.level, ROUGH)
 
 
 class March:
@@ -59,7 +49,7 @@ class March:
         self.problem, self.options, self.tolerance, self.laws = problem, options, tolerance, laws
         self.rng, self.device = np.random.default_rng(seed), choose_device(options.device)
         self.trainer = Trainer(options, BUDGET, lambda _, words: report(self.used, words))
-        self.done: list[Done] = []
+        self.done: list[Assessed] = []
         self.current: Window | None = None
         self._searching = True
 
@@ -102,14 +92,10 @@ class March:
     def _started(self, left: int) -> Window:
         problem = self.problem
         if problem.initial:
-            before = self.done[-1].window if self.done else None
-            time = problem.form.time_axis
-            begin, end = (
-                (before.problem.box[1] if before else problem.box[0])[time],
-                problem.box[1, time],
-            )
-            end = np.linspace(begin, end, left + 1)[1]
-            problem = problem.during(begin, end, before.best.surrogate if before else None)
+            before, time = self._before, problem.form.time_axis
+            begin = before.window.problem.box[1, time] if before else problem.box[0, time]
+            end = np.linspace(begin, problem.box[1, time], left + 1)[1]
+            problem = problem.during(begin, end, before.surrogate if before else None)
         window = Window(problem, self.trainer, self.laws, self.rng, self.device)
         self.current = self.current or window
         window.warm_up(self._steps(self.used + (1 - self.used) / left / 3))
@@ -121,24 +107,42 @@ class March:
             if self.used >= SEARCH:
                 return False
             window.burst(self._steps(SEARCH))
-        return window.slow and (done := self._assessed(window)).error > ROUGH and not done.loose
+        if not window.slow:
+            return False
+        done = self._assessed(window)
+        return (
+            self._lost(window)
+            if self._completes(done)
+            else done.error > ROUGH and not is_loose(done)
+        )
 
-    def _finish(self, window: Window, left: int) -> Done:
+    def _completes(self, done: Assessed) -> bool:
+        """Add the spare conditions if those that were given have not settled the solution."""
+        if not done.window.problem.spare or done.error < UNSETTLED:
+            return False
+        done.window.complete()
+        self.problem = self.problem.completed()
+        return True
+
+    def _finish(self, window: Window, left: int) -> Assessed:
         """Train within the window's share of the budget. The residual says when to assess."""
         count = len(self.done) + left
         self.trainer.budget = BUDGET * max(1, count / SHARES)
-        limit, gain = self.used + (1 - self.used) / left, 1.0
-        while self.used < limit:
-            goal = (self.tolerance if window.stalled else self.options.precision) / count**0.5
-            if gain * window.best.level < goal:
+        limit, gain = self.used + (1 - self.used) / left, 0.03
+        while self.used < limit and not (
+            window.stalled and gain * window.best.level < self.tolerance / 5
+        ):
+            aim = self.options.precision / count**0.5
+            if gain * window.best.level < aim or (window.slow and window.problem.spare):
                 done = self._assessed(window)
-                if done.loose or done.error < goal:
-                    return done
-                gain = 1.3 * done.error / window.best.level
+                if not self._completes(done):
+                    if is_loose(done) or done.error < aim:
+                        return done
+                    gain = 1.3 * done.error / window.best.level
             if window.slow:
                 window.widen()
             window.burst(self._steps(limit))
-        return self._assessed(window)
+        return self._assessed(window, dense=True)
 
     def _steps(self, limit: float) -> int:
         """The steps that remain before this share of the budget."""
@@ -146,5 +150,9 @@ class March:
             return 10**9
         return max(round(limit * self.options.steps) - len(self.trainer.history), 1)
 
-    def _assessed(self, window: Window) -> Done:
-        return Done(window, assess(window, self.done[-1].accuracy.deviation if self.done else None))
+    @property
+    def _before(self) -> Assessed | None:
+        return self.done[-1] if self.done else None
+
+    def _assessed(self, window: Window, dense: bool = False) -> Assessed:
+        return assess(window, self._before, dense)

@@ -35,6 +35,8 @@ class Problem:
     interior: Condition
     initial: Condition | None
     sides: tuple[Condition, ...]
+    spare: tuple[Condition, ...]
+    """Derivatives of the boundary's value, for an equation whose order asks for more than values."""
     given: Mapping[str, Source]
 
     @property
@@ -58,6 +60,9 @@ class Problem:
                 parts = real_parts(source(points, jet.orders), len(names), source.what)
                 values[_known(jet)] = parts[names.index(jet.field)]
         return values
+
+    def completed(self) -> Problem:
+        return replace(self, sides=self.sides + self.spare, spare=())
 
     def during(self, begin: float, end: float, before: Surrogate | None) -> Problem:
         """The problem on a window of time, which starts where the network `before` ends."""
@@ -89,7 +94,7 @@ def pose(equation: Any, domain: Any, boundary: Any, initial: Any, given: Any) ->
         raise InputError(f"Give the input {missing[0]}, as in given={{{missing[0]!r}: ...}}.")
     known = {jet.symbol: _known(jet) for jet in form.jets if jet.field in form.given}
     interior = Condition(tuple(residual.xreplace(known) for residual in form.residuals))
-    sides = tuple(side_conditions(equation, faces, region))
+    sides, spare = side_conditions(equation, faces, region)
     start = None
     if form.time_axis is not None and any(jet.orders[form.time_axis] for jet in form.jets):
         start = initial_condition(equation, initial, boundary, region)
@@ -98,7 +103,7 @@ def pose(equation: Any, domain: Any, boundary: Any, initial: Any, given: Any) ->
             "The equation has no time derivative, so it takes no initial state. If time has "
             "another name than t, give --time (time= of ed.Equation in Python)."
         )
-    return Problem(equation, region, interior, start, sides, sources)
+    return Problem(equation, region, interior, start, tuple(sides), tuple(spare), sources)
 
 
 def _check_size(form: Form) -> None:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from eqdisc.errors import SolverError
 from eqdisc.pinn.forward.conditions import Condition
 from eqdisc.pinn.forward.problem import Problem
 from eqdisc.pinn.losses import Block
@@ -18,13 +19,12 @@ from eqdisc.symbolic.jets import Jet, jets_in, partial
 
 STEEP = 4
 """Where the terms exceed their usual size by more than this, a row counts by its relative error."""
-CANDIDATES = 4
-"""Points are drawn from so many times as many."""
+CANDIDATES = 2
+"""For each point, so many are tried evenly over the region, and as many near the last points."""
 FACES = 0.6
-"""Points on the faces for each one inside."""
-FACE_WEIGHT = 1.0
+"""Points on the faces for each one inside, in two space dimensions or more."""
 UNIFORM = 0.35
-NEAR = 2
+"""The share of the points that ignore the errors."""
 
 
 def latin_hypercube(box: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -45,19 +45,28 @@ class Rows:
     points: np.ndarray
     weights: np.ndarray
     errors: np.ndarray
-    """Weighted, so that each is a share of the size that its terms have."""
-    activity: np.ndarray
-    """The size of the terms at each point, against the usual."""
+    """Weighted, so that each is a share of the size that its terms have. Where the expressions are
+    undefined, as log(u) is for u < 0, the weight is zero and the error is one."""
 
     def take(self, index: np.ndarray) -> Rows:
-        picked = self.weights[:, index], self.errors[:, index], self.activity[index]
-        return Rows(self.condition, self.points[index], *picked)
+        return Rows(
+            self.condition, self.points[index], self.weights[:, index], self.errors[:, index]
+        )
+
+    def defined(self) -> Rows:
+        return self.take(self.weights.all(axis=0))
 
     def times(self, factor: float) -> Rows:
         return replace(self, weights=self.weights * factor, errors=self.errors * factor)
 
     def block(self, problem: Problem, surrogate: Surrogate) -> Block:
-        condition, points, weights = self.condition, self.points, self.weights
+        condition, defined = self.condition, self.defined()
+        points, weights = defined.points, defined.weights
+        if not len(points):
+            raise SolverError(
+                "The equation is undefined at the values that the boundary and the initial state "
+                "suggest. Check the arguments of its roots, logarithms and divisions."
+            )
         if condition.periodic:
             points = np.stack([points, _opposite(problem, condition, points)], 1)
             points = points.reshape(-1, points.shape[-1])
@@ -95,11 +104,8 @@ class Collocation:
         self._measure(surrogate, count)
         faces = self.problem.faces
         shares = np.array([2.0 if face is self.problem.initial else 1.0 for face in faces])
-        each = (
-            self.samples / shares.sum()
-            if self.samples and faces
-            else FACES * count / max(shares.sum(), 6)
-        )
+        total = self.samples or FACES * count * min(shares.sum() / 6, 1)
+        each = total / max(shares.sum(), 1)
         counts = [count, *np.ceil(each * shares).astype(int)]
         return [self._draw(surrogate, i, number) for i, number in enumerate(counts)]
 
@@ -116,24 +122,23 @@ class Collocation:
         halves = np.ptp(problem.box, axis=0) / 2
         for jet, own in found.items():
             least = spreads[jet.field] / np.prod(halves**jet.orders)
-            self._sizes[jet] = max(np.sqrt(np.mean(own**2)), least) if jet.order else least
+            # A mean, since one sharp peak would set a root mean square and mute the rest.
+            self._sizes[jet] = max(abs(own).mean(), least) if jet.order else least
 
     def _draw(self, surrogate: Surrogate, number: int, count: int) -> Rows:
         condition = self.conditions[number]
         box = region(self.problem, condition)
-        gain = FACE_WEIGHT if condition.face else 1.0
         if not np.ptp(box, axis=0).any():
-            return self._rows(surrogate, condition, box[:1], 1).times(gain * count**0.5)
-        even = (CANDIDATES - NEAR) * count
-        points = [latin_hypercube(box, even, self.rng), self._near(number, box, NEAR * count)]
-        rows = self._rows(surrogate, condition, np.vstack(points), even)
-        wrong = np.linalg.norm(rows.errors, axis=0)
-        plain = round(UNIFORM * count)
-        signals = [s / s.mean() for s in (wrong**2, wrong, rows.activity) if s.mean() > 0]
-        odds = 1e-3 + sum(signals, np.zeros(len(wrong)))[plain:]
+            return self._rows(surrogate, condition, box[:1], 1).times(count**0.5)
+        even, plain = CANDIDATES * count, round(UNIFORM * count)
+        sets = [latin_hypercube(box, n, self.rng) for n in (plain, even - plain)]
+        points = np.vstack([*sets, self._near(number, box, even)])
+        rows = self._rows(surrogate, condition, points, even)
+        wrong = np.linalg.norm(rows.errors, axis=0)[plain:] + 1e-100
+        odds = 1e-3 + wrong / wrong.mean() + wrong**2 / np.mean(wrong**2)
         chosen = rows.take(np.r_[:plain, plain + draw(odds, count - plain, self.rng)])
         self._last[number] = chosen.points[plain:]
-        return chosen.times(gain)
+        return chosen
 
     def _near(self, number: int, box: np.ndarray, count: int) -> np.ndarray:
         """Points at all distances from the last ones, which find fronts that even points miss."""
@@ -154,20 +159,20 @@ class Collocation:
         jets, formulas = _with_slopes(condition.expressions)
         constants = problem.constants(condition, points)
         found = surrogate.evaluate(problem.form, formulas, points, constants=constants)
-        errors, values, slopes = np.split(np.nan_to_num(found), [count, count + len(jets)])
-        slopes = slopes.reshape(count, len(jets), -1) ** 2
+        defined = np.isfinite(found).all(axis=0)
+        errors, values, slopes = np.split(np.where(defined, found, 0), [count, count + len(jets)])
+        slopes = abs(slopes).reshape(count, len(jets), -1)
         if condition.periodic:
             across = _opposite(problem, condition, points)
             errors = errors - surrogate.evaluate(problem.form, condition.expressions, across)
         elif condition.target:
             errors = errors - condition.target(points)
-        usual = slopes[..., :even].mean(axis=2) @ np.square([self._sizes[jet] for jet in jets])
-        usual = np.where(usual > 0, usual, 1.0)[:, None]
+        terms = slopes[..., :even].mean(axis=2) * [self._sizes[jet] for jet in jets]
+        usual = np.linalg.norm(terms, axis=1, keepdims=True)
         derivatives = values * np.array([jet.order > 0 for jet in jets])[:, None]
-        local = (slopes * derivatives**2).sum(axis=1) / usual
-        weights = (usual * (1 + local / STEEP**2)) ** -0.5
-        activity = local.sum(axis=0) ** 0.5 if condition.face is None else _departure(values)
-        return Rows(condition, points, weights, errors * weights, activity)
+        local = np.linalg.norm(slopes * derivatives, axis=1)
+        weights = defined / np.hypot(np.where(usual > 0, usual, 1.0), local / STEEP)
+        return Rows(condition, points, weights, np.where(defined, errors * weights, 1.0))
 
 
 def level(rows: Sequence[Rows]) -> float:
@@ -181,11 +186,6 @@ def _with_slopes(expressions: tuple[sp.Expr, ...]) -> tuple[list[Jet], list[sp.E
     jets = jets_in(*expressions)
     slopes = [partial(expr, jet.symbol) for expr in expressions for jet in jets]
     return jets, [*expressions, *(jet.symbol for jet in jets), *slopes]
-
-
-def _departure(values: np.ndarray) -> np.ndarray:
-    departure = np.abs(values - np.median(values, axis=1, keepdims=True))
-    return (departure / (departure.mean(axis=1, keepdims=True) + 1e-300)).sum(axis=0)
 
 
 def _opposite(problem: Problem, condition: Condition, points: np.ndarray) -> np.ndarray:

@@ -21,7 +21,8 @@ from eqdisc.symbolic.jets import jet_of, jets_in, partial
 POINTS = 2000
 GUESS = 1e-3
 """A field counts as no smaller than this share of the size that its equation suggests."""
-ZOOM = 1.0
+PEAK = 4.0
+"""The network's unit of output, in spreads: peaks stand that far above the rest."""
 
 
 def scaled_network(
@@ -43,7 +44,14 @@ def scaled_network(
     spreads = shared(problem, spreads * (spreads > 1e-12 * abs(offset)))
     amplitude = _suggested(problem, offset, spreads, length, rng)
     network = Network(
-        fields, centre, length / ZOOM, offset, amplitude, options.depth, width, options.activation
+        fields,
+        centre,
+        length,
+        offset,
+        PEAK * amplitude,
+        options.depth,
+        width,
+        options.activation,
     )
     return network, np.maximum(spreads, GUESS * amplitude)
 

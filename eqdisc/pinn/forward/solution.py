@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from eqdisc.inference.storage import jsonable, restore
 from eqdisc.numerics.spectral.box import MAX_VALUES, ByAxis, by_name, point_count
 from eqdisc.pinn.network import Network
 from eqdisc.pinn.options import Training
-from eqdisc.pinn.surrogate import Surrogate
+from eqdisc.pinn.forward.corrected import Corrected
 from eqdisc.symbolic.equation import Equation
 
 FORMAT = 1
@@ -47,7 +47,7 @@ class Solution:
     breaks: list[float]
     """The times at which one network hands over to the next."""
     details: dict[str, Any]
-    surrogates: Sequence[Surrogate] = field(default=())
+    surrogates: Sequence[Corrected]
 
     @property
     def error(self) -> float:
@@ -84,8 +84,8 @@ class Solution:
         stored = {name: getattr(self, name) for name in _PLAIN}
         stored["equation"] = Equation.to_dict(self.equation)
         stored["networks"] = [
-            vars(surrogate.network) | {"weights": surrogate.weights.tolist()}
-            for surrogate in self.surrogates
+            vars(s.network) | {"weights": s.weights.tolist(), "correction": s.step.tolist()}
+            for s in self.surrogates
         ]
         write_text(path, json.dumps(jsonable({"kind": KIND, "format": FORMAT} | stored)))
 
@@ -119,6 +119,11 @@ class Solution:
             f"Error     about {errors} (relative L2, estimated)",
             f"Networks  {layers}",
         ]
+        if self.details.get("completed"):
+            lines.append(
+                "Values on the faces left the solution open, so the boundary's derivatives across "
+                "them were imposed too."
+            )
         return "\n".join([*lines, self.message]).strip()
 
     def _check(self) -> None:
@@ -186,7 +191,7 @@ _PLAIN: dict[str, Any] = {
 """The attributes that are stored as they are, with their types."""
 
 
-def _surrogate(stored: Mapping[str, Any]) -> Surrogate:
+def _surrogate(stored: Mapping[str, Any]) -> Corrected:
     scales = (np.array(restore(list[float], stored[name], name)) for name in _SCALES)
     depth, width = (restore(int, stored[name], name) for name in ("depth", "width"))
     Training(depth=depth, width=width, activation=stored["activation"])
@@ -201,8 +206,10 @@ def _surrogate(stored: Mapping[str, Any]) -> Surrogate:
         width,
         stored["activation"],
     )
-    weights = restore(list[float], stored["weights"], "weights")
-    sizes = len(weights), len(length), len(offset), len(amplitude)
+    weights = np.array(
+        [restore(list[float], stored[key], key) for key in ("weights", "correction")], float
+    )
+    sizes = weights.shape[1], len(length), len(offset), len(amplitude)
     if sizes != (network.size, len(centre), len(network.fields), len(network.fields)):
         raise ValueError("a network has the wrong number of weights")
-    return Surrogate(network, torch.tensor(weights, dtype=torch.float64))
+    return Corrected(network, *torch.as_tensor(weights))

@@ -13,7 +13,7 @@ import torch
 from eqdisc import __version__
 from eqdisc.errors import InputError
 from eqdisc.pinn.conserved import chosen_laws
-from eqdisc.pinn.forward.marching import March
+from eqdisc.pinn.forward.marching import March, is_loose
 from eqdisc.pinn.forward.problem import Problem, pose
 from eqdisc.pinn.forward.solution import Solution
 from eqdisc.pinn.options import Training
@@ -21,6 +21,7 @@ from eqdisc.pinn.progress import progress_bar
 
 PRECISION, TOLERANCE = 1e-6, 1e-3
 """By default: the error aimed at, and the largest that counts as converged."""
+DEPTH = 6
 LOST = 0.05
 """Beyond this an estimate, which rests on linearising, says only that the error is large."""
 MOST_WINDOWS = 256
@@ -65,7 +66,7 @@ def solve(
     """
     _check(windows, seed, options)
     options = {name: value for name, value in options.items() if value is not None}
-    training = Training(**{"precision": PRECISION} | options)
+    training = Training(**{"precision": PRECISION, "depth": DEPTH} | options)
     problem = pose(equation, domain, boundary, initial, given)
     if (windows or 1) > 1 and problem.initial is None:
         raise InputError("Windows split time, and the equation has no time derivative.")
@@ -109,18 +110,19 @@ def _solution(problem: Problem, march: March, interrupted: bool, seed: int) -> S
     def mean_square(sizes: list[np.ndarray]) -> np.ndarray:
         return np.average(np.square(sizes), axis=0, weights=shares)
 
-    wrong = mean_square([done.accuracy.errors for done in march.done])
+    wrong = mean_square([done.errors for done in march.done])
     whole = mean_square([np.sqrt(np.mean(window.best.values**2, axis=1)) for window in windows])
     whole = np.maximum(whole, 1e-6 * mean_square([window.least_spreads for window in windows]))
     errors = {}
     for name in problem.equation.fields:
         if (own := np.isin(form.unknown_fields, problem.equation.notation.real_names(name))).any():
             errors[name] = float(np.sqrt(wrong[own].sum() / whole[own].sum()))
-    spread = mean_square([done.window.relative(done.accuracy.errors) for done in march.done]) ** 0.5
+    spread = mean_square([done.window.relative(done.errors) for done in march.done]) ** 0.5
     details = {
         "steps": len(march.trainer.history),
         "history": march.trainer.history,
-        "residual": max(window.best.level for window in windows),
+        "residual": max(done.level for done in march.done),
+        "completed": len(march.problem.sides) > len(problem.sides),
         "device": str(march.device),
         "seed": int(seed),
         "version": __version__,
@@ -133,13 +135,13 @@ def _solution(problem: Problem, march: March, interrupted: bool, seed: int) -> S
         errors,
         [float(window.problem.box[1, time]) for window in windows[:-1]],
         details,
-        [window.best.surrogate for window in windows],
+        [done.surrogate for done in march.done],
     )
 
 
 def _verdict(march: March, error: float, interrupted: bool) -> tuple[str, str]:
     """The status and its message, from the error as a share of the fields' spread."""
-    if any(done.loose for done in march.done):
+    if any(map(is_loose, march.done)):
         return "failed", (
             "The conditions do not determine the solution: the residual is small, but very "
             "different fields leave it as small. Give more conditions on the faces."

@@ -26,6 +26,7 @@ WRAP = 12
 """Points copied round each end of a periodic axis, over which a spline forgets its ends."""
 STEP = 1e-3
 """Of the differences that give a function's derivatives, as a share of the box."""
+STENCIL = (-25 / 12, 4, -3, 4 / 3, -1 / 4)
 
 
 @dataclass(frozen=True)
@@ -114,15 +115,17 @@ def _function(function: Callable[..., Any], domain: Domain, what: str) -> Values
             f"{what} is a function, so name its arguments after coordinates: "
             f"{', '.join(domain.names)}."
         )
-    extent = np.ptp(domain.box, axis=0)
+    middle, extent = domain.box.mean(axis=0), np.ptp(domain.box, axis=0)
 
     def values(points: np.ndarray, orders: Orders) -> Any:
         if not any(orders):
             return function(**{name: points[:, i] for name, i in used.items()})
         unit = np.eye(len(orders), dtype=int)[np.flatnonzero(orders)[0]]
-        step, lower = STEP * extent @ unit, tuple(orders - unit)
-        at = {k: values(points + k * step * unit, lower) for k in (-2, -1, 1, 2)}
-        return (8 * (at[1] - at[-1]) - (at[2] - at[-2])) / (12 * step)
+        # One-sided and towards the middle, as the function may be undefined outside the box.
+        step = np.where(points @ unit < middle @ unit, STEP, -STEP) * (extent @ unit)
+        shifted = (points + k * np.outer(step, unit) for k in range(len(STENCIL)))
+        at = [values(own, tuple(orders - unit)) for own in shifted]
+        return sum(weight * value for weight, value in zip(STENCIL, at, strict=True)) / step
 
     return values
 

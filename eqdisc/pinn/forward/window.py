@@ -9,26 +9,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eqdisc.errors import InputError
 from eqdisc.pinn.conserved import penalty_block
 from eqdisc.pinn.forward.problem import Problem
 from eqdisc.pinn.forward.rows import Collocation, Rows, latin_hypercube, level
 from eqdisc.pinn.forward.scaling import scaled_network, shared
 from eqdisc.pinn.losses import Block, Loss
+from eqdisc.pinn.optimisers import Iterate
 from eqdisc.pinn.surrogate import Surrogate
-from eqdisc.pinn.trainer import Trainer
+from eqdisc.pinn.trainer import MOST_ENTRIES, Trainer
 from eqdisc.symbolic.conservation.laws import Law
 
-WIDTHS = (12, 17, 23, 30)
+WIDTHS = (12, 17, 22)
 BURST = 6
-ROUND = 4
-"""Bursts over which progress is judged."""
-GAIN = 1.6
-OVERFIT = 2.0
-POWER = 1.0
-RAISE = 2.0
-DENSITY = 1.2
-FEWEST = 1200
+"""Steps on one set of points. The optimiser soon fits the points and not the equation."""
+ROUND, GAIN = 4, 1.6
+"""Training is slow if so many bursts lower the residual by less than this factor."""
+OVERFIT = 4.0
+"""More points are drawn while the residual on fresh ones is worse by this factor."""
+DENSITY, FEWEST = 1.2, 1200
+"""Rows inside for each weight, at first; and the fewest weights that this counts."""
 WARM = 12
+"""Steps on the faces alone."""
+FIRST_DAMPING = 1e3
 PROBES = 4000
 
 
@@ -44,6 +47,8 @@ class State:
 
 
 class Window:
+    """A network in training, with its points and its past states."""
+
     def __init__(
         self,
         problem: Problem,
@@ -62,11 +67,16 @@ class Window:
         self.least_spreads = spreads
         self.probes = latin_hypercube(problem.box, PROBES, rng)
         self.states: list[State] = []
-        self.density, self.damping = DENSITY, 1e3
+        self.density, self.damping = DENSITY, FIRST_DAMPING
         self.rows: list[Rows] = []
-        self._trained = np.inf
         self._wider = [] if self.options.width else list(WIDTHS[1:])
         self._widened_at = 0
+        rows = 2 * self.count * len(problem.form.residuals) + (self.options.samples or 0)
+        if (rows + 3 * network.size) * network.size > MOST_ENTRIES:
+            raise InputError(
+                f"A network of {network.size:,} weights on {rows:,} rows is too large: the limit "
+                f"is {8e-9 * MOST_ENTRIES:.0f} GB. Lower width, depth, samples or collocation."
+            )
         self._review()
 
     @property
@@ -82,19 +92,14 @@ class Window:
         best = self.best
         worse = [state for state in self.states if state.level > 2.5 * best.level][-3:]
         ratios = [np.sqrt(np.mean((s.values - best.values) ** 2, axis=1)) / s.level for s in worse]
-        return best.level * (
-            np.median(ratios, axis=0) if worse else best.surrogate.network.amplitude
-        )
+        spreads = np.maximum(best.values.std(axis=1), self.least_spreads)
+        return best.level * (np.median(ratios, axis=0) if worse else spreads)
 
     @property
     def count(self) -> int:
+        """The number of points inside."""
         usual = max(FEWEST, self.surrogate.network.size) / len(self.problem.interior.expressions)
         return self.options.collocation or round(self.density * usual)
-
-    @property
-    def checks(self) -> int:
-        """Enough points inside that the weights cannot slip between them."""
-        return max(2 * self.count, self.surrogate.network.size)
 
     def relative(self, errors: np.ndarray) -> float:
         """The largest error, as a share of its field's spread."""
@@ -103,26 +108,25 @@ class Window:
 
     def warm_up(self, steps: int) -> None:
         """Fit the faces alone, which puts the features in place and gives the terms their sizes."""
-        if self.rows[1:] and WARM:
-            self._run(
-                self.loss(self.rows[1:], level(self.rows[1:]), False), min(steps, WARM), 100.0
-            )
+        if self.rows[1:]:
+            faces = self.loss(self.surrogate, self.rows[1:], level(self.rows[1:]))
+            self._run(faces, min(steps, WARM), FIRST_DAMPING / 10)
             self.states.clear()
             self._review()
 
     def burst(self, steps: int) -> None:
         """A few steps on the present points, and then fresh ones."""
         before = self.states[-1].level
-        loss = self.loss(self.rows, before)
+        loss = self.loss(self.surrogate, self.rows, before, *self._penalty(before))
         last = self._run(loss, min(steps, BURST), self.damping)
         rows = sum(block.rows for block in loss.parts[0])
-        self._trained = trained = before * (last.loss / rows) ** 0.5 if last else before
+        trained = before * (last.loss / rows) ** 0.5 if last else before
         self._review()
         gap = self.states[-1].level / trained
         if gap > OVERFIT:
             self.density = min(1.2 * self.density, 3 * DENSITY)
         damping = last.damping if last else self.damping
-        self.damping = min(RAISE * damping * np.clip(gap, 1, 10) ** POWER, 1e8)
+        self.damping = min(2 * damping * float(np.clip(gap, 1, 10)), 1e8)
 
     @property
     def slow(self) -> bool:
@@ -146,12 +150,20 @@ class Window:
         self.density = max(DENSITY, self.density / 1.3)
         self.rows = self.collocation.draw(self.surrogate, self.count)
 
-    def loss(self, rows: Sequence[Rows], scale: float, penalised: bool = True) -> Loss:
+    def complete(self) -> None:
+        """Impose the spare conditions too. Earlier errors no longer compare with those to come."""
+        self.problem = self.problem.completed()
+        self.collocation = Collocation(
+            self.problem, self.least_spreads, self.options.samples, self.rng
+        )
+        self.states, self._widened_at, self.damping = [], 0, FIRST_DAMPING
+        self._review()
+
+    def loss(self, surrogate: Surrogate, rows: Sequence[Rows], scale: float, *more: Block) -> Loss:
         """The loss in which an error of `scale` has the size of one."""
-        blocks = [part.times(1 / scale).block(self.problem, self.surrogate) for part in rows]
-        nothing = self.surrogate.weights.new_zeros(0)
-        blocks += self._penalty(scale) if penalised else []
-        return Loss([blocks], nothing, nothing.expand(2, 0))
+        blocks = [part.times(1 / scale).block(self.problem, surrogate) for part in rows]
+        nothing = surrogate.weights.new_zeros(0)
+        return Loss([[*blocks, *more]], nothing, nothing.expand(2, 0))
 
     def fields(self, surrogate: Surrogate, points: np.ndarray) -> np.ndarray:
         form = self.problem.form
@@ -163,11 +175,11 @@ class Window:
         arguments = (self.problem.form, self.laws, self.problem.box, np.zeros(0), self.options)
         return [penalty_block(self.surrogate, *arguments, loss=scale**2, rows=self.count)]
 
-    def _run(self, loss: Loss, steps: int, damping: float):
+    def _run(self, loss: Loss, steps: int, damping: float) -> Iterate | None:
         def keep(vector: Tensor) -> None:
             self.surrogate = Surrogate(self.surrogate.network, vector)
 
-        return self.trainer.run(
+        last = self.trainer.run(
             loss,
             self.surrogate.weights,
             keep,
@@ -176,6 +188,10 @@ class Window:
             damping=damping,
             stall=0,
         )
+        if last is None:  # A step that found no way down is spent all the same.
+            self.trainer.work += self.trainer.cost(loss)
+            self.trainer.history.append(self.states[-1].level ** 2)
+        return last
 
     def _review(self) -> None:
         self.rows = self.collocation.draw(self.surrogate, self.count)

@@ -59,11 +59,8 @@ def check(case: Case) -> None:
 
 def fit_case(case: Case, seed: int) -> dict[str, Any]:
     """One run's row, with the whole fit under `details`."""
-    library = _declared(case["library"])
-    truth = case.get("truth", {})
-    if "model" in case:
-        truth = as_library(library).model_values(case["model"]) | truth
-    source = case["data"] if "data" in case else _simulated(case, truth)
+    library, truth = _declared(case["library"]), _truth(case)
+    source = case["data"] if "data" in case else simulate_case(case)
     chosen = {key: case[key] for key in ("fix", "window", "stride") if key in case}
     library, data = prepare(source, library, **case.get("read", {}) | chosen)
     for name in case.get("truth", {}):
@@ -81,11 +78,19 @@ def _declared(source: Any) -> Any:
     return source
 
 
-def _simulated(case: Case, truth: dict[str, Any]) -> Any:
+def _truth(case: Case) -> dict[str, Any]:
+    truth = case.get("truth", {})
+    if "model" in case:
+        return as_library(_declared(case["library"])).model_values(case["model"]) | truth
+    return truth
+
+
+def simulate_case(case: Case) -> Any:
+    """The clean Dataset of a case that has a start or a speed. It is shared: copy it to edit it."""
     family = as_library(_declared(case.get("equation", case["library"])))
     family = family.for_axes([axis for key in _GRID for axis in case.get(key, {})])
     own = {symbol.name for symbol in family.coefficients}
-    values = truth | case.get("fix", {})
+    values = _truth(case) | case.get("fix", {})
     equation = family.subs({name: value for name, value in values.items() if name in own})
     settings = {
         k: case[k] for k in ("start", "parameters", "speed", "tolerance", *_GRID) if k in case

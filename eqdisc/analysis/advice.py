@@ -40,6 +40,10 @@ NOISE = 0.01
 MOST_EXPERIMENTS = 200
 GOOD, FAIR = 2, 10
 """An experiment is rated by its worst error bar, as a multiple of the best experiment's."""
+VAGUE = 0.2
+"""But an error bar that is worth this share of the known term is poor in any company."""
+STRIDES = (-1, 1, 0)
+"""Where on a valley to look for a nominal equation. The fit's own point may be plain advection."""
 MOST_COLUMNS = 6
 
 
@@ -195,7 +199,9 @@ def _try(
     rejects = [model for model, test in stage.models.items() if test.verdict == "rejected"]
     note = ""
     if loose := [part for part, error in stderr.items() if error is None]:
-        cause = f", because {stage.degeneracy.cause}" if stage.degeneracy else ""
+        found, cause = stage.degeneracy, ""
+        if found and found.explains >= len(stage.open_directions):
+            cause = f", because {found.cause}"
         note = f"{listing(loose)} would not be determined{cause}."
     elif caught and stage.misfit.relative:
         note = "the grid barely resolves it, which widens its error bars."
@@ -216,7 +222,9 @@ def _ranked(tried: list[tuple[Outlook, np.ndarray | None]]) -> list[Outlook]:
 
     def rating(outlook: Outlook) -> str:
         worst, best = key(outlook)[1], key(ordered[0])[1]
-        return "good" if worst <= GOOD * best else "fair" if worst <= FAIR * best else "poor"
+        if worst > min(FAIR * best, VAGUE):
+            return "poor"
+        return "good" if worst <= GOOD * best else "fair"
 
     return [replace(outlook, rating=outlook.rating or rating(outlook)) for outlook in ordered]
 
@@ -275,7 +283,7 @@ def _likely(fit: Fit, domain: ByAxis, points: ByAxis) -> Mapping[str, Any]:
         if test.verdict == "consistent" and model.keys() >= fit.coefficients.keys():
             return model
     times, box = layout(fit.library.subs({**fit.point}).form, domain, points)
-    return fit.with_parts(members(fit, box, np.ptp(times))[0].values)
+    return fit.with_parts(members(fit, box, np.ptp(times), STRIDES)[0].values)
 
 
 def _measured_speed(fit: Fit) -> float | None:
@@ -284,7 +292,9 @@ def _measured_speed(fit: Fit) -> float | None:
 
 
 def _short(value: Any) -> complex:
-    number = complex(f"{complex(value):.4g}")
+    whole = complex(value)
+    places = 3 - math.floor(math.log10(abs(whole) or 1))
+    number = complex(round(whole.real, places), round(whole.imag, places))
     return number if number.imag else number.real
 
 

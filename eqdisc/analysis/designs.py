@@ -104,7 +104,7 @@ class Bench:
             others = dict(self._other_waves(equation, speed))
         else:
             plain, name = Design(initial), "the start as given"
-            first = self.run(replace(plain, duration=1e-9)).isel({time_name(equation.form): 0})
+            first = self.run(plain).isel({time_name(equation.form): 0}, drop=True)
             weaker = Design((first + first.mean()) / 2)
             others = {"a second run of half the amplitude": [plain, weaker]}
         changes = {f"known {kind}: + {term}": term for kind, term in self._perturbations(equation)}

@@ -218,7 +218,8 @@ def _by_pinn(
             precision=CLEAN,
         )
         found = solution.sample(dict(zip(form.axis_names, first.axes, strict=True)))
-        fields, doubts = {}, []
+        fields: Fields = {}
+        doubts = []
         for name, error in solution.errors.items():
             values = found[name].values
             fields |= dict(zip(parts(name), (values.real, values.imag), strict=False))
@@ -226,7 +227,9 @@ def _by_pinn(
             doubts.append(error * size / (arrays[name].values.std() or 1))
         return Solved(fields, doubt=float(max(doubts)))
 
-    spans = tuple((*first.box[:, a], min(max(first.shape[a], 16), 64)) for a in form.space_axes)
+    spans: Any = tuple(
+        (*first.box[:, a], min(max(first.shape[a], 16), 64)) for a in form.space_axes
+    )
     names = tuple(form.axis_names[axis] for axis in form.space_axes)
     testable = 1 <= len(spans) <= 3 and not form.given
     return Solver("pinn", sample, solve, Box(names, spans) if testable else None)

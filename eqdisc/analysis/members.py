@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,7 +38,9 @@ class Member:
         return fit.library.form.substitute({real_symbol(n): v for n, v in self.values.items()})
 
 
-def members(fit: Fit, box: Box | None, duration: float) -> list[Member]:
+def members(
+    fit: Fit, box: Box | None, duration: float, strides: Sequence[float] = STRIDES
+) -> list[Member]:
     """The best fit, or the two ends of its valley. Without a box, none is tested for its posing."""
     errors, point = Landscape.of_errors(fit), real_values(fit)
     doubtful = [
@@ -58,7 +61,7 @@ def members(fit: Fit, box: Box | None, duration: float) -> list[Member]:
     if fit.open_directions:
         direction = fit.open_directions[0]
         name, step = next(iter(direction)), stride(point, direction)
-        places = [{name: _short(point[name] + count * step, step)} for count in STRIDES]
+        places = [{name: _short(point[name] + count * step, step)} for count in strides]
     zeros = dict.fromkeys([(), *((name,) for name in doubtful), tuple(doubtful)])
     choices = [
         [Member(v, names) for names in zeros if (v := held(place | dict.fromkeys(names, 0.0)))]

@@ -71,7 +71,7 @@ class Periodic:
             lines = [np.moveaxis(values, axis, 0) for values in self._sample.values()]
             # Noise can hide a kink from neighbouring points, but not from means over several.
             widest = min((len(x) - 1) / (2 * BESIDE), max(8, len(x) / 40))
-            widths = 2 ** np.arange(int(math.log2(widest)) + 1)
+            widths = [2**n for n in range(int(math.log2(widest)) + 1)]
             whole, shorter = (
                 np.array([max(1, *(_seam(own[:end], w) for own in lines)) for w in widths])
                 for end in (None, -1)

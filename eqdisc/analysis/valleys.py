@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from eqdisc.analysis.landscape import quantity
-from eqdisc.analysis.profiles import POINTS, Profiler, model_marks
+from eqdisc.analysis.profiles import Profiler, model_marks
 from eqdisc.analysis.views import stored
 from eqdisc.data.observations import Observations
 from eqdisc.inference.fit import Fit
@@ -53,7 +53,7 @@ def valley(profiler: Profiler, pair: tuple[str, str]) -> dict[str, Any]:
         outline = axes * np.sqrt(np.abs(variances)) @ [np.cos(turn), np.sin(turn)]
         best = np.array([fit.stage.determined[name][0] for name in pair])
         return record | {"best": best.tolist(), "region": (best + ELLIPSE * outline.T).tolist()}
-    along = np.linspace(*record["axes"][pair[0]][:: POINTS - 1], 2 * POINTS)
+    along = np.array(record["axes"][pair[0]])
     floor = profiler.errors.lowest([quantity(fit, pair[0])], along[:, None])
     column = list(profiler.errors.best).index(pair[1])
     centre, half = floor.points[:, column], BAND * floor.spread[:, column]

@@ -61,7 +61,7 @@ def advise(fit: str | None, json_path: str | None, seed: int, **options: Any) ->
     declaration = [options[name] for name in ("library", "equation", "coords", "time", "fix")]
     if fit and any(declaration):
         raise InputError("A saved fit holds its library. Give the file or an equation, not both.")
-    source = ed.Fit.load(fit) if fit else declared(*declaration)
+    source: Any = ed.Fit.load(fit) if fit else declared(*declaration)
     truth = numbers(options["truth"], "--truth")
     if options["model"]:
         truth = (source.library if fit else source).model_values(options["model"]) | truth

@@ -84,7 +84,7 @@ def plot_screen(fit: Fit, ax: Axes | None = None) -> Axes:
     ax.plot(sizes, scores, "o-", color=BLUE, ms=4)
     chosen = ax.plot(len(fit.selected), 0, "o", color=RED, ms=10, fillstyle="none", label="chosen")
     ax.set_yscale("symlog", linthresh=10)
-    ax.yaxis.get_major_locator().set_params(numticks=6)
+    ax.locator_params(axis="y", numticks=6)
     ax.set_ylim(bottom=min(np.nanmin(scores), 0) - 8)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend(ax, chosen)

@@ -46,6 +46,7 @@ def plot_field(fit: Fit, part: str = "data", view: int = 0, ax: Axes | None = No
         )
     across, up = sorted(places, key=lambda name: name == str(fit.library.time))
     style = _colours(residual if part == "residual" else data, part == "residual")
+    shown: Any
     if "axes" in record:
         shown = ax.pcolormesh(places[across], places[up], values, rasterized=True, **style)
     else:

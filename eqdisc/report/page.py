@@ -23,7 +23,7 @@ from eqdisc.report import curves, fields, typeset, valleys
 MOST_CHARACTERS = 300
 """Of an option's value on the page. The saved fit has it whole."""
 MOST_MODELS = 6
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "eqdisc"}
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "eqdisc"}
 
 
 class Picture(NamedTuple):

@@ -27,6 +27,7 @@ from eqdisc.report.drawing import (
 from eqdisc.report.typeset import label
 
 BAND = 1.96
+REJECTED = " (rejected)"
 _TEXT: dict[str, Any] = {"fontsize": "small", "parse_math": False}
 DISTANCE, MISFIT = "standard errors from the fit", "misfit (share of known term)"
 
@@ -44,7 +45,8 @@ def plot_valley(source: Fit | xr.Dataset, ax: Axes | None = None, *, close: bool
         raise InputError("A valley needs a pair of coefficients. For one, use plot_profile.")
     ax = axes_or_new(ax)
     (first, x), (second, y) = record["axes"].items()
-    region, handles = np.reshape(record.get("region", []), (-1, 2)), []
+    region = np.reshape(record.get("region", []), (-1, 2))
+    handles: list[Any] = []
     if close := close and "best" in record:
         x, y = (np.array(record["best"]) + np.outer([-1, 1], np.ptp(region, axis=0))).T
     else:
@@ -58,11 +60,8 @@ def plot_valley(source: Fit | xr.Dataset, ax: Axes | None = None, *, close: bool
         handles += ax.plot(*record["best"], "o", color=RED, ms=4, zorder=4, label="best fit")
     for names, place in _marks(record):
         ax.plot(*place, "D", color="black", fillstyle="none", ms=8)
-        side = 1 if place[0] < (x[0] + x[-1]) / 2 else -1
-        align = {"ha": "left" if side > 0 else "right", "va": "top" if side > 0 else "bottom"}
-        ax.annotate(
-            names, place, (8 * side, -4 * side), textcoords="offset points", **align, **_TEXT
-        )
+        text = names.replace(REJECTED, REJECTED.replace(" ", "\n"))
+        ax.annotate(text, place, (-7, 8), textcoords="offset points", ha="center", **_TEXT)
     ax.set(xlim=(min(x), max(x)), ylim=(min(y), max(y)))
     legend(ax, handles, loc="upper left")
     return label_axes(ax, _ticked(ax.xaxis, first), _ticked(ax.yaxis, second))
@@ -111,12 +110,12 @@ def plot_profile(
     return label_axes(ax, _ticked(ax.xaxis, name), MISFIT if "misfit" in record else "Δχ²")
 
 
-def _marks(record: Mapping[str, Any]) -> list[tuple[str, tuple[float, ...]]]:
+def _marks(record: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """The named models within the profile. Those at one place share a label."""
     places: dict[tuple[float, ...], list[str]] = {}
     for name, place in record["models"].items():
         if all(min(x) <= p <= max(x) for p, x in zip(place, record["axes"].values(), strict=True)):
-            title = name + " (rejected)" * (name in record["rejected"])
+            title = name + REJECTED * (name in record["rejected"])
             places.setdefault(tuple(place), []).append(title)
     return [(", ".join(names), place) for place, names in places.items()]
 

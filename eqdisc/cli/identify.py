@@ -82,4 +82,4 @@ def identify(
         fit.save(json_path)
     if report:
         add_report(fit, read[0], report, json_path)
-    sys.exit(fit.status == "failed")
+    sys.exit(1 if fit.status == "failed" else 0)

@@ -39,8 +39,7 @@ def assemble(contents: Contents, request: Request) -> Experiment:
         raise DataError(f"The field {name} is a single number. {contents.inventory}")
     limits.check(main.data.size, limits.STORED_VALUES, f"values in {main}", "Save a part of it.")
     shared = Placer(contents, request, main, taken).coordinates()
-    used = [*(v.origin or v.name for v in taken), *(c.origin for c in shared.values())]
-    refuse_namesakes(contents, request, main, used)
+    refuse_namesakes(contents, request, main, taken, {c.origin: n for n, c in shared.items()})
     fields = {}
     for name, variable in chosen.items():
         host, coordinates = main, shared

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -44,12 +44,25 @@ def choose_fields(contents: Contents, request: Request) -> dict[str, Variable]:
 
 
 def refuse_namesakes(
-    contents: Contents, request: Request, main: Variable, used: Collection[str]
+    contents: Contents,
+    request: Request,
+    main: Variable,
+    taken: Sequence[Variable],
+    axes: Mapping[str, str],
 ) -> None:
-    """Stop if a presumed coefficient is the name of an unused variable that varies over `main`."""
-    spare = [v for v in contents.variables if v.ndim and (v.origin or v.name) not in used]
-    spare = [v for v in spare if not (v.is_axis or v.fault) and _goes_with(v, main)]
+    """Stop if a presumed coefficient is the name of a coordinate, or of an unused field.
+
+    `axes` gives the equation's name for each variable that was read as a coordinate.
+    """
+    spare = [v for v in contents.variables if v not in taken and (v.origin or v.name) not in axes]
+    spare = [v for v in spare if v.ndim and not (v.is_axis or v.fault) and _goes_with(v, main)]
     for name in request.wanted.coefficients if request.wanted else ():
+        if name in axes:
+            raise OptionsNeeded(
+                f"The equation takes {name} for an unknown constant, but in the data it is the "
+                f"coordinate {axes[name]}. Write {axes[name]} for it, or give the constant "
+                "another name."
+            )
         if found := [v for v in best(name, spare) if _varies(v)]:
             raise presumed_constant(name, found[0].name)
 

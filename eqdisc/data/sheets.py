@@ -54,6 +54,7 @@ def read_text(path: Path) -> Contents:
     mark = decimal_mark(cells, "," if separator == ";" else ".")
     width = _check_widths(lines, numbers, separator, len(titles))
     table = io.BytesIO("\n".join(lines[at] for at in numbers).encode())
+    unended = numbers[-1] == len(lines) - 1 and is_value(_split(lines[-1], separator)[0])
     del lines[:]  # They take several times the memory of the numbers.
     body = pd.read_csv(
         table,
@@ -66,8 +67,22 @@ def read_text(path: Path) -> Contents:
     )
     if len(body) != len(numbers):
         raise DataError("A quotation mark is left open at the end of a line. Remove or close it.")
+    if unended and _stops_short(body):
+        raise DataError(
+            f"It stops at line {numbers[-1] + 1}, with no line end and part of a block of rows "
+            "missing, so it seems truncated. If its last number is whole, add a line end."
+        )
     body.index = pd.Index(numbers) + 1
     return from_columns(str(path), *_trimmed(titles, body, rows), mark, "line")
+
+
+def _stops_short(body: pd.DataFrame) -> bool:
+    """Whether some column changes at equal intervals, as in a long table, but for the last."""
+    for _, column in body.iloc[:, : limits.AXES].items():
+        lengths = np.diff(np.flatnonzero(column != column.shift()), append=len(column))
+        if len(lengths) > 2 and np.ptp(lengths[:-1]) == 0 and lengths[-1] < lengths[0]:
+            return True
+    return False
 
 
 def _lines(path: Path) -> list[str]:
@@ -77,7 +92,8 @@ def _lines(path: Path) -> list[str]:
     if "\0" in text:
         raise DataError(
             "It is not a text table. If it is HDF5, netCDF, MATLAB, NumPy or Excel, end its name "
-            "with .h5, .nc, .mat, .npy, .npz or .xlsx. Save an old .xls workbook as .xlsx."
+            "with .h5, .nc, .mat, .npy, .npz or .xlsx. Save an old .xls workbook as .xlsx, and "
+            "unpack a compressed file."
         )
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 

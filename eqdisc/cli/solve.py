@@ -1,9 +1,9 @@
 """`eqdisc solve`."""
 
+import re
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -115,7 +115,7 @@ def _value(text: str, name: str, equation: Any) -> Any:
     text = text.strip()
     if text.lower() == "free":
         return None
-    if not Path(text).suffix[1:2].isalpha():
+    if not re.search(r"\.(?!e)[a-z]\w*/?$", text, re.IGNORECASE):  # 1.e3 is a number
         return text
     import xarray as xr
 
@@ -129,6 +129,4 @@ def _value(text: str, name: str, equation: Any) -> Any:
     field = experiment.fields[name]
     if others or not isinstance(field, Grid):
         raise InputError(f"{text} must hold {name} on one grid.")
-    return xr.DataArray(
-        field.block(), list(zip(experiment.coordinates, field.axes, strict=True))
-    )
+    return xr.DataArray(field.block(), list(zip(experiment.coordinates, field.axes, strict=True)))

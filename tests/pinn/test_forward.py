@@ -53,7 +53,7 @@ def check(solution, formula, field="u"):
             1e9 * sp.sin(x) * sp.sin(y),
         ),
     ],
-    ids="dirichlet neumann robin outflow periodic wave velocity complex ode clamped steady".split(),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_kinds_of_problem(equation, domain, conditions, truth):
     check(ed.solve(equation, domain, *conditions, **QUICK), truth)

@@ -24,13 +24,13 @@ LINEAR = 0.02
 """A correction beyond this share of the field's spread is no guide to the solution."""
 LIGHT, DENSE = 2, 6
 """Factors on the number of points: as a rule, and for the last correction of a long training."""
-MOST_ENTRIES = 40_000_000
+MOST_ENTRIES = 100_000_000
 """In the Jacobian, unless the training's own is larger."""
 
 
 @dataclass(frozen=True)
 class Assessed:
-    """Each array has a root mean square for each field."""
+    """A finished window. Each array has a root mean square for each field."""
 
     window: Window
     surrogate: Corrected
@@ -109,7 +109,7 @@ class Linearised:
         self._reflectors, self._scales = torch.geqrf(jacobian)
 
     def response(self, change: np.ndarray) -> Tensor:
-        """The step in the weights that best makes this change in the first rows, and none in the rest."""
+        """The step in the weights that best makes this change in the first rows alone."""
         reflectors, size = self._reflectors, len(self._scales)
         padded = reflectors.new_tensor(np.pad(change, (0, len(reflectors) - len(change))))
         turned = torch.ormqr(reflectors, self._scales, padded[:, None], transpose=True)

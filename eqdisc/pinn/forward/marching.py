@@ -15,7 +15,7 @@ from eqdisc.pinn.progress import Report
 from eqdisc.pinn.trainer import Trainer
 from eqdisc.symbolic.conservation.laws import Law
 
-BUDGET = 140.0
+BUDGET = 130.0
 """In the trainer's rough core-seconds."""
 SHARES = 8
 """With more windows than this, the budget grows in proportion."""
@@ -23,6 +23,8 @@ ROUGH = 0.01
 """A window is too long if the narrowest network stalls with a larger error."""
 UNSETTLED = 1e-3
 """With a larger error, slow training is a reason to impose the spare conditions."""
+HOPE = 0.03
+"""The corrected error as a share of the residual, until an assessment has measured it."""
 MOST_WINDOWS = 32
 SEARCH = 0.6
 """The share of the budget after which no window is shortened."""
@@ -92,7 +94,7 @@ class March:
     def _started(self, left: int) -> Window:
         problem = self.problem
         if problem.initial:
-            before, time = self._before, problem.form.time_axis
+            before, time = self._before, problem.form.time_axis or 0
             begin = before.window.problem.box[1, time] if before else problem.box[0, time]
             end = np.linspace(begin, problem.box[1, time], left + 1)[1]
             problem = problem.during(begin, end, before.surrogate if before else None)
@@ -110,11 +112,9 @@ class March:
         if not window.slow:
             return False
         done = self._assessed(window)
-        return (
-            self._lost(window)
-            if self._completes(done)
-            else done.error > ROUGH and not is_loose(done)
-        )
+        if self._completes(done):
+            return self._lost(window)
+        return done.error > ROUGH and not is_loose(done)
 
     def _completes(self, done: Assessed) -> bool:
         """Add the spare conditions if those that were given have not settled the solution."""
@@ -128,13 +128,11 @@ class March:
         """Train within the window's share of the budget. The residual says when to assess."""
         count = len(self.done) + left
         self.trainer.budget = BUDGET * max(1, count / SHARES)
-        limit, gain = self.used + (1 - self.used) / left, 0.03
-        while self.used < limit and not (
-            window.stalled and gain * window.best.level < self.tolerance / 5
-        ):
-            aim = self.options.precision / count**0.5
+        limit, gain = self.used + (1 - self.used) / left, HOPE
+        while self.used < limit:
+            aim = (self.tolerance if window.stalled else self.options.precision) / count**0.5
             if gain * window.best.level < aim or (window.slow and window.problem.spare):
-                done = self._assessed(window)
+                done = self._assessed(window, dense=window.stalled)
                 if not self._completes(done):
                     if is_loose(done) or done.error < aim:
                         return done

@@ -36,7 +36,7 @@ class Problem:
     initial: Condition | None
     sides: tuple[Condition, ...]
     spare: tuple[Condition, ...]
-    """Derivatives of the boundary's value, for an equation whose order asks for more than values."""
+    """Derivatives of the boundary's value, where the equation's order asks for more."""
     given: Mapping[str, Source]
 
     @property

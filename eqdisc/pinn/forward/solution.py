@@ -17,9 +17,9 @@ from eqdisc.errors import InputError
 from eqdisc.files import PathLike, write_text
 from eqdisc.inference.storage import jsonable, restore
 from eqdisc.numerics.spectral.box import MAX_VALUES, ByAxis, by_name, point_count
+from eqdisc.pinn.forward.corrected import Corrected
 from eqdisc.pinn.network import Network
 from eqdisc.pinn.options import Training
-from eqdisc.pinn.forward.corrected import Corrected
 from eqdisc.symbolic.equation import Equation
 
 FORMAT = 1

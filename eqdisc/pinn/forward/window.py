@@ -111,8 +111,7 @@ class Window:
         if self.rows[1:]:
             faces = self.loss(self.surrogate, self.rows[1:], level(self.rows[1:]))
             self._run(faces, min(steps, WARM), FIRST_DAMPING / 10)
-            self.states.clear()
-            self._review()
+            self._review(afresh=True)
 
     def burst(self, steps: int) -> None:
         """A few steps on the present points, and then fresh ones."""
@@ -156,8 +155,8 @@ class Window:
         self.collocation = Collocation(
             self.problem, self.least_spreads, self.options.samples, self.rng
         )
-        self.states, self._widened_at, self.damping = [], 0, FIRST_DAMPING
-        self._review()
+        self._widened_at, self.damping = 0, FIRST_DAMPING
+        self._review(afresh=True)
 
     def loss(self, surrogate: Surrogate, rows: Sequence[Rows], scale: float, *more: Block) -> Loss:
         """The loss in which an error of `scale` has the size of one."""
@@ -193,7 +192,8 @@ class Window:
             self.trainer.history.append(self.states[-1].level ** 2)
         return last
 
-    def _review(self) -> None:
+    def _review(self, afresh: bool = False) -> None:
         self.rows = self.collocation.draw(self.surrogate, self.count)
         values = self.fields(self.surrogate, self.probes)
-        self.states.append(State(self.surrogate, level(self.rows), values))
+        earlier = [] if afresh else self.states
+        self.states = [*earlier, State(self.surrogate, level(self.rows), values)]

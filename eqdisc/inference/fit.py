@@ -39,6 +39,8 @@ FORMAT = 1
 MOST_BYTES = 200_000_000
 CLEARLY = 2
 """A stage is clearly more precise when its error bars are typically this many times smaller."""
+CLOSER = 10
+"""A stage that misses the data beyond their noise leads only if it misses by so many times less."""
 _OF_A_STAGE_ONLY = ("covariance", "details", "seconds")
 
 
@@ -260,7 +262,8 @@ def _improves(stage: Stage, on: Stage) -> bool:
     ours, theirs = stage.determined, on.determined
     if stage.status != "converged" or not ours or set(ours) != set(theirs):
         return False
-    if stage.misfit.relative and (stage.misfit.p or 0) < SIGNIFICANT:
+    closer = CLOSER * (stage.misfit.relative or 0) <= (on.misfit.relative or 0)
+    if (stage.misfit.p or 0) < SIGNIFICANT and not closer:
         # A network takes up much of a systematic error, so its error bars then flatter it.
         return False
     gain = median(theirs[name][1] / ours[name][1] for name in ours)

@@ -137,11 +137,14 @@ def test_the_primary_stage(a, stderr, status, primary, flags):
     assert str(fit).count("disagree") == flags
 
 
-def test_a_pinn_that_misses_the_data_beyond_their_noise_does_not_lead():
-    pinn = stage_of(BURGERS, [1, 1], 0.001)
-    pinn = replace(pinn, misfit=replace(pinn.misfit, relative=0.009, p=0.0))
-    fit = ed.Fit(BURGERS, {"weak": stage_of(BURGERS, [1, 1], 0.01), "pinn": pinn}, {})
-    assert fit.primary == "weak"
+@pytest.mark.parametrize(("weak_misfit", "primary"), [(0, "weak"), (3e-3, "weak"), (0.015, "pinn")])
+def test_a_pinn_with_a_misfit_leads_only_if_it_is_far_closer(weak_misfit, primary):
+    def missing(stderr, relative):
+        stage = stage_of(BURGERS, [1, 1], stderr)
+        return replace(stage, misfit=replace(stage.misfit, relative=relative, p=0.0))
+
+    stages = {"weak": missing(0.01, weak_misfit), "pinn": missing(0.001, 1e-3)}
+    assert ed.Fit(BURGERS, stages, {}).primary == primary
 
 
 def test_the_pinn_leads_when_the_weak_form_fails():

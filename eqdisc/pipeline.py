@@ -93,13 +93,13 @@ def identify(
             start, noise = weak.point, weak.details["noise"]
             if stages["weak"].misfit.significant:
                 evidence["missing_term"] = missing_term(kept, observations, weak)
-    evidence["conservation"] = conservation_evidence(library, observations, noise)
     if method != "weak":
         # The PINN deals with Ctrl-C itself, but not while torch is still loading.
         with suppress(KeyboardInterrupt) if stages else nullcontext():
             from eqdisc.pinn.inverse import fit_pinn
 
             run("pinn", lambda: fit_pinn(kept, observations, training, seed, start))
+    evidence["conservation"] = conservation_evidence(library, observations, noise)
 
     settings = {"method": method, "screen": screen, "tolerance": tolerance}
     record = {

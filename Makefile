@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel docs bench clean
+.PHONY: demo test lint docs peers clean
 
 demo: .venv/.installed
 	mkdir -p build/demo
-	$(BIN)/eqdisc simulate --library zk_rlw --model ZK --start vortex -o build/demo/one.h5
+	$(BIN)/eqdisc simulate --library zk_rlw --model ZK --speed 1 -o build/demo/one.h5
 	$(BIN)/eqdisc identify build/demo/one.h5 --library zk_rlw
 	$(BIN)/eqdisc simulate --library zk_rlw --model ZK --start two-vortices -o build/demo/two.h5
 	$(BIN)/eqdisc identify build/demo/two.h5 --library zk_rlw
@@ -19,6 +19,13 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed
+	$(BIN)/mkdocs build --strict
+
+# What the scripts in benchmarks/ compare eqdisc with.
+peers: .venv/.installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[bench]'
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -106,7 +106,7 @@ def _slabs(box: np.ndarray, time_axis: int) -> np.ndarray:
 
     unit = np.tile(qmc.Sobol(box.shape[1], seed=0).random(CANDIDATES), (SLABS, 1, 1))
     unit[..., time_axis] = (unit[..., time_axis] + np.arange(SLABS)[:, None]) / SLABS
-    return box[0] + np.vstack(unit) * (box[1] - box[0])
+    return box[0] + unit.reshape(-1, box.shape[1]) * (box[1] - box[0])
 
 
 def _nodes(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

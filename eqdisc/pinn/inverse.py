@@ -32,6 +32,8 @@ CLOSE, ROUGH, LOST = 1.5e-4, 0.025, 0.15
 use beside its windows, and a failure."""
 OTHER_STARTS = (8, -8, 4, -4)
 """In natural units, on the side of zero where the first round ended."""
+EXACT = 6e-5
+"""A direction that is open at this relative error is taken to stay open."""
 IDLE = 0.02
 """A patch with a smaller share of the information is trained no further."""
 ALL_NOISE = 0.9
@@ -104,11 +106,12 @@ def _train(joint: Joint) -> bool:
         moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf
         steady = np.all(loose | (moved <= 2 * np.sqrt(np.diag(now.estimate.covariance))))
         # A direction that looks open may yet close when the networks are more exact.
-        error = max(now.error, finest**0.5 / 3) if loose.any() else now.error
-        if error < joint.options.precision:
+        settled = not loose.any() or finest < EXACT**2
+        if settled and now.error < joint.options.precision:
             return True
         if joint.spent:
-            return bool(last and (steady or error < 100 * joint.options.precision))
+            close = settled and now.error < 100 * joint.options.precision
+            return bool(last and (steady or close))
         gains = [before.get(patch, np.inf) / level for patch, level in levels.items()]
         if np.average(gains, weights=now.shares) < 2:
             untried = [

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from eqdisc.data.observations import Experiment
+from eqdisc.errors import DataError
 from eqdisc.pinn.balance import balance
 from eqdisc.pinn.losses import Block
 from eqdisc.pinn.network import Network
@@ -17,7 +18,8 @@ from eqdisc.pinn.pool import Pool, Scatter, draw, importance
 from eqdisc.pinn.surrogate import Surrogate, compiled
 from eqdisc.symbolic.form import Form
 
-POOL = 60_000
+FEWEST, POOL = 32, 60_000
+"""Measurements of a field that a patch draws on."""
 CANDIDATES = 4
 """Collocation points are drawn from so many times as many uniform ones."""
 ROUNDING = 1e-20
@@ -73,7 +75,13 @@ class Patch:
         self.whole = bool((box == experiment.box).all())
         size = max(POOL, 2 * (options.samples or 0))
         drawn = {n: f.within(box).sample(size, rng) for n, f in experiment.fields.items()}
-        self.pools = {n: Pool(s, box[1] - box[0]) for n, s in drawn.items() if s.size > 3}
+        name = min(drawn, key=lambda name: drawn[name].size)
+        if drawn[name].size < FEWEST:
+            raise DataError(
+                f"The PINN needs at least {FEWEST} measurements of each field, and {name} has "
+                f"{drawn[name].size}. Give more, or leave the field out with --hidden."
+            )
+        self.pools = {name: Pool(samples, box[1] - box[0]) for name, samples in drawn.items()}
         network = Network(form.fields, *self._scaling(), options.depth, width, options.activation)
         self.surrogate = Surrogate(network, network.random_weights(rng, device))
         self.check = Check(dict.fromkeys(self.pools, Scatter(0.0, 1.0)))

@@ -86,8 +86,7 @@ class Pool:
         )
 
     def _neighbours(self, index: np.ndarray) -> np.ndarray:
-        count = min(NEIGHBOURS + 1, self.samples.size)
-        return self._tree.query(self._tree.data[index], count)[1][:, 1:]
+        return self._tree.query(self._tree.data[index], NEIGHBOURS + 1)[1][:, 1:]
 
     def _outliers(self, index: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Errors far beyond both their neighbours' and the bulk's. A hard feature has neither."""

@@ -135,6 +135,11 @@ def test_data_with_no_field_in_them_fail():
     assert fit.coefficients["D"].value is None
 
 
+def test_too_few_points_are_refused():
+    with pytest.raises(ed.DataError, match=r"at least 32 measurements .* u has 7"):
+        pinn(scattered(7, 0, seed=0), HEAT)
+
+
 def test_an_interrupt_keeps_the_best_fit_so_far():
     seen = []
 

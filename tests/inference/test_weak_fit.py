@@ -180,7 +180,7 @@ def test_pure_noise_determines_nothing():
     crowded = fit_weak(GENERIC, observed(noise()))[0]
     assert open_count(crowded) > 10
     assert np.abs(crowded.point / crowded.scales).max() < 10
-    assert len(screen(GENERIC, observed(noise())).selected) == 15
+    assert len(screen(GENERIC, observed(noise())).selected) == 16
 
 
 @pytest.mark.parametrize("level", [0, 0.05])
@@ -191,6 +191,48 @@ def test_a_missing_term_is_a_misfit_and_is_named(level):
     assert estimate.misfit_p < 1e-6
     found = missing_term(library, data, estimate)
     assert (found["term"], found["value"]) == ("u_xx", pytest.approx(-0.5, rel=0.03))
+
+
+@pytest.mark.parametrize("level", [0, 0.01])
+def test_known_terms_that_cancel_are_no_misfit(level):
+    data = {"t": T, "x": X, "u": fronts() + level * noise()}
+    exact = "u_t + u*u_x = 0.5*u_xx"
+    assert ed.identify(data, exact, method="weak").verdict == "identified"
+    fit = ed.identify(data, exact + " + a*u_xxx", method="weak")
+    assert fit.verdict == "identified"
+    assert abs(fit.values["a"]) < 3.5 * fit.coefficients["a"].stderr < 1e-6 + level
+    fit = ed.identify(data, exact + " + a*u_xxx + b*u", method="weak", screen=True)
+    assert (fit.verdict, fit.selected) == ("identified", [])
+
+
+@pytest.mark.parametrize("origin", [0, 1000])
+def test_a_misfit_is_a_share_of_the_known_terms_before_they_cancel(origin):
+    u = np.exp(T[:, None]) * np.sin(X)
+    library = ed.Library(f"(x - {origin})*u_t = 1.1*(x - {origin})*u", coords="t,x")
+    estimate = fit_weak(library, observed(u, x=X + origin))[0]
+    assert estimate.misfit == pytest.approx(0.1 / np.hypot(1, 1.1), rel=0.02)
+
+
+@pytest.mark.parametrize(("leak", "verdict"), [(0, "identified"), (0.3, "misfit")])
+def test_a_constraint_in_a_system(leak, verdict):
+    t, x, y = np.ix_(T[::3], X[::3], X[::4])
+    u, v = np.exp(-t) * np.sin(x) * np.cos(y), -(1 + leak) * np.exp(-t) * np.cos(x) * np.sin(y)
+    axes = tuple(axis.ravel() for axis in (t, x, y))
+    data = Observations((Experiment(("t", "x", "y"), {"u": Grid(axes, u), "v": Grid(axes, v)}),))
+    fit = ed.identify(data, ed.Library(["u_t = nu*lap(u)", "u_x + v_y"]), method="weak")
+    assert fit.verdict == verdict
+    assert leak or fit.values["nu"] == pytest.approx(0.5, rel=1e-6)
+
+
+@pytest.mark.parametrize("blur", [0, 1])
+def test_a_smooth_misfit_does_not_drown_in_the_noise(blur):
+    clock = T + 0.28 * np.sin(np.pi * T / 2)
+    added = ndimage.gaussian_filter(noise(), blur, mode="wrap")
+    estimate = fit_weak(BURGERS, observed(fronts(clock) + 0.2 * added))[0]
+    assert estimate.misfit_p < 1e-3
+    # Both coefficients vary by 44%, and by about half of that where the test functions lie.
+    assert 0.1 < estimate.misfit < 0.3
+    assert np.all(np.sqrt(estimate.covariance.diagonal()) > 0.03 * np.array(TRUTH))
 
 
 def test_streaming_gives_the_answer_of_memory(monkeypatch):

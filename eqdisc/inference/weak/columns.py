@@ -12,7 +12,7 @@ import sympy as sp
 from eqdisc.symbolic.divergence import Orders, divergence_form, noise_response, unbiased
 from eqdisc.symbolic.evaluate import Evaluator, evaluator
 from eqdisc.symbolic.form import Form, multiply_out
-from eqdisc.symbolic.jets import Jet, partial
+from eqdisc.symbolic.jets import Jet, jets_in, partial
 
 Use = tuple[int, int, Orders, float]
 """Where a flux enters: the equation, the column, the derivative on it and its multiple."""
@@ -59,13 +59,18 @@ class Columns:
 
     @cached_property
     def fluxes(self) -> dict[sp.Expr, list[Use]]:
-        """Each distinct flux, corrected for the bias of noise, with its uses."""
+        """Each distinct flux, corrected for the bias of noise, with its uses.
+
+        The known terms are kept apart, as columns after the last, since their sum may cancel.
+        """
         uses = defaultdict(list)
         for column, terms in enumerate(self.terms):
             for equation, term in enumerate(terms):
-                for orders, flux in divergence_form(term, self.form.coordinates).items():
+                fluxes = list(divergence_form(term, self.form.coordinates).items())
+                for part, (orders, flux) in enumerate(fluxes if column else _apart(fluxes)):
                     number, core = flux.as_coeff_Mul()
-                    uses[unbiased(core)].append((equation, column, orders, float(number)))
+                    place = column or len(self) + part
+                    uses[unbiased(core)].append((equation, place, orders, float(number)))
         return dict(uses)
 
     @cached_property
@@ -113,3 +118,12 @@ class Columns:
         }
         entries = np.array(list(slopes), dtype=int).reshape(-1, 2)
         return entries, evaluator([*self.factors, *slopes.values()], np)
+
+
+def _apart(fluxes: list[tuple[Orders, sp.Expr]]) -> list[tuple[Orders, sp.Expr]]:
+    """Split fluxes by the fields in them. (x - 100)*u stays whole: its parts hang on an origin."""
+    return [
+        (orders, sp.Add(*terms))
+        for orders, flux in fluxes
+        for terms in sp.sift(sp.Add.make_args(flux), lambda term: frozenset(jets_in(term))).values()
+    ]

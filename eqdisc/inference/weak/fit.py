@@ -123,13 +123,15 @@ class System:
         self.count = sum(int(patch.integrals.valid.sum()) for patch in self.patches) * len(values)
         if self.count < SPARE_ROWS:
             raise Unfit("missing values or undefined terms leave too little of the grid")
-        self.sizes = equation_sizes(values)
+        self.sizes = equation_sizes(*(patch.integrals for patch in self.patches))
+        self.known = sum(p.integrals.known_squares @ self.sizes**-2.0 for p in self.patches)
         self.plain = (values / self.sizes[:, None, None]).reshape(-1, len(columns))
 
     def unweighted(self) -> Rows:
         """The rows as they are, for a first fit."""
-        zeros, ones = np.zeros((len(self.columns),) * 2), np.ones(len(self.plain))
-        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, (), True, 0.0)
+        zeros, ones = np.zeros((1, len(self.columns), len(self.columns))), np.ones(len(self.plain))
+        known = np.full(2, self.known)
+        return Rows(self.plain, 0 * self.plain, zeros, ones, self.plain, 0.0, (), True, 0.0, known)
 
     def whiten(self, factors: np.ndarray) -> Rows:
         """The rows of the patches in memory."""

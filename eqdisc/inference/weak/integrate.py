@@ -33,11 +33,19 @@ class Integrals:
     """How much the values change under less accurate quadrature and derivatives."""
     valid: np.ndarray
     """Whether each bump is clear of holes and of points where a term is undefined."""
+    known: np.ndarray
+    """The known terms one by one. Their sum is column 0."""
+
+    @property
+    def known_squares(self) -> np.ndarray:
+        """For each equation, the sum of squares of its known terms before they cancel."""
+        return np.sum(self.known**2, axis=(1, 2))
 
 
 def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
     """Integrate each column against each bump."""
-    shape = (len(columns.form.residuals), int(np.prod(patch.shape)), len(columns))
+    width = max([len(columns), *(use[1] + 1 for uses in columns.fluxes.values() for use in uses)])
+    shape = (len(columns.form.residuals), int(np.prod(patch.shape)), width)
     values, errors = np.zeros(shape), np.zeros(shape)
     jets = jets_in(*columns.fluxes)
     needs_rough = any(jet.order for jet in jets)
@@ -60,12 +68,15 @@ def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
     for mask in undefined:
         if mask is not None:
             valid &= contract([b.cover for b in patch.bumps], 1.0 * mask).ravel() == 0
-    return Integrals(values * valid[:, None], (errors - values) * valid[:, None], valid)
+    both = np.stack([values, errors - values]) * valid[:, None]
+    (values, errors), known = both[..., : len(columns)].copy(), both[..., len(columns) :]
+    values[..., 0], errors[..., 0] = known.sum(axis=-1)
+    return Integrals(values, errors, valid, known[0])
 
 
-def equation_sizes(values: np.ndarray) -> np.ndarray:
-    """The size of each equation's known term, from the values of `Integrals`."""
-    sizes = np.linalg.norm(values[:, :, 0], axis=1)
+def equation_sizes(*integrals: Integrals) -> np.ndarray:
+    """The size of each equation's known terms, over some patches."""
+    sizes = np.sqrt(sum(part.known_squares for part in integrals))
     return np.where(sizes > 0, sizes, sizes.max() or 1.0)
 
 

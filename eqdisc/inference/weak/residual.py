@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
+from eqdisc.inference.measuring import SIGNIFICANT
 from eqdisc.inference.weak.whiten import Rows
 from eqdisc.numerics.weak.integrals import contract
 
@@ -21,6 +22,10 @@ FEW_ROWS = 60
 WHITE_SLACK = 1.08
 COLOUR_SLACK = 1.6
 """How far the noise's level may be off: when it is white, and when only the residual shows it."""
+VARYING_SLACK = 1.5
+"""How far that level may be off where the signal is."""
+TRUSTED_ROWS = 100
+"""Over more rows than this, the uneven part of the noise's bias outgrows the scatter."""
 
 
 @dataclass(frozen=True)
@@ -63,16 +68,69 @@ def assess(rows: Rows, factors: np.ndarray, fitted: int) -> Residual:
     if freedom < FEW_ROWS / 3:
         # So few rows can fit well by luck. The factor turns Student's intervals into normal ones.
         level = max(level, 1.0) * (1 + 2.5 / freedom) ** 2
-    plain, known = rows.plain @ factors, rows.plain[:, 0]
+    plain, known = rows.plain @ factors, rows.known_squares[1]
     beyond = max(plain @ plain - level * (1 + 4 * scatter) * rows.plain_noise, 0.0) * (level < mean)
     sure = level if freedom >= FEW_ROWS or rows.gauged else 0.0
     return Residual(
         level,
         max(mean - sure, 0.0) * unit,
-        math.sqrt(beyond / (known @ known or beyond)) if beyond else 0.0,
+        math.sqrt(beyond / (known or beyond)) if beyond else 0.0,
         _chi_square_tail(mean / allowed, freedom) if allowed else 1.0,
         freedom,
     )
+
+
+def with_variation(
+    rows: Rows, factors: np.ndarray, directions: np.ndarray, residual: Residual
+) -> Residual:
+    """The residual, with any misfit that shows when coefficients may vary slowly over the grid.
+
+    A smooth misfit drowns among the many rows of noise, or passes for its colour. It stands out in
+    these few combinations of rows, which are also the ones that the estimate rests on.
+    `directions` are the changes of the factors that the data determine, as columns.
+    """
+    directions = directions / np.linalg.norm(rows.white @ directions, axis=0)
+    noises = residual.level * directions.T @ rows.noises @ directions
+    parts = zip(
+        rows.shapes,
+        _parts(rows, rows.white @ np.c_[factors, directions]),
+        _parts(rows, rows.expected),
+        noises.repeat(len(rows.shapes) // len(noises), axis=0),
+        strict=True,
+    )
+    gain, firm, freedom = np.sum([_variation(*part) for part in parts], axis=0)
+    chance = VARYING_SLACK * residual.level * freedom
+    if not 0 < chance < firm or (p := _chi_square_tail(firm / chance, freedom)) >= SIGNIFICANT:
+        return residual
+    whole = np.sum((rows.plain @ factors) ** 2) / (rows.known_squares[1] or 1.0)
+    return replace(
+        residual,
+        excess=max(residual.excess, gain - chance),
+        relative=max(residual.relative, math.sqrt(min((gain - chance) / rows.known, whole))),
+        p=min(residual.p, p),
+    )
+
+
+def _variation(
+    shape: tuple[int, ...], white: np.ndarray, expected: np.ndarray, noise: np.ndarray
+) -> tuple[float, float, int]:
+    """How much of column 0 the others explain, if each is multiplied by a few slow waves.
+
+    Returns that sum of squares, the part that does not lean on the columns' own noise, and the
+    degrees of freedom. `noise` is what noise adds to their Gram matrix.
+    """
+    places = (np.indices(shape).reshape(len(shape), -1).T + 0.5) / np.array(shape)
+    waves = np.cos(np.pi * np.c_[np.zeros(len(places)), places, 2 * places])
+    varied = (waves[..., None] * white[:, None, 1:]).reshape(len(white), -1)
+    if not 0 < 3 * varied.shape[1] < expected.sum():
+        return 0.0, 0.0, 0
+    # Noise in a column follows that in the residual. Its mean pull is unknown, and so is the
+    # smaller part of that pull which changes from row to row.
+    pull, sums = white[:, 0] @ varied, expected @ waves
+    even = varied.T @ varied + np.kron(np.outer(sums, sums) / expected.sum(), noise)
+    uneven = even + np.kron(waves.T * expected @ waves / TRUSTED_ROWS, noise)
+    gain, firm = (pull @ np.linalg.pinv(m, 1e-10, hermitian=True) @ pull for m in (even, uneven))
+    return gain, firm, varied.shape[1] - white.shape[1] + 1
 
 
 def coherence(rows: Rows, residual: np.ndarray, columns: np.ndarray) -> float:

@@ -99,13 +99,15 @@ class _Screen:
             else:
                 chosen, rivals = self.contest([chosen, best, *_shortlist(best, subsets, neutral)])
             if chosen.terms in seen or len(seen) == ROUNDS:
-                if not (chosen.terms or self.kept):
+                cancel = subsets.gram[0, 0] < 0.5 and chosen.share <= MISFIT
+                if not (chosen.terms or self.kept or cancel):
                     raise Unfit("no term explains any part of the known one")
                 return self.report(chosen, rivals, subsets)
 
     def neutral(self) -> Subsets:
         """A search with weights that favour no equation, as one set's own would hide its rivals."""
         norms = np.linalg.norm(self.wide.plain, axis=0)
+        norms[0] = math.sqrt(self.wide.known)
         blend = norms[0] / np.where(norms > 0, norms, np.inf)
         rows = self.wide.whiten(blend)
         plain = self.subsets(rows, 0.0, blend)

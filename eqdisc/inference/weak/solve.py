@@ -10,7 +10,7 @@ import numpy as np
 from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.residual import Residual, assess, coherence
+from eqdisc.inference.weak.residual import Residual, assess, coherence, with_variation
 from eqdisc.inference.weak.whiten import Rows
 from eqdisc.symbolic.jets import jets_in
 
@@ -131,7 +131,9 @@ def solve(problem: Problem, start: np.ndarray) -> tuple[Estimate, Residual]:
     problem = replace(problem, floor=solver_floor(math.sqrt(residual.excess / rows.known)))
     jacobian = problem.columns.evaluate(point, problem.anchor)[1]
     information, noise, scales = problem.curvatures(jacobian)
-    valley = split_directions(information, noise, scales).open / scales[:, None]
+    split = split_directions(information, noise, scales)
+    residual = with_variation(rows, factors, jacobian @ split.determined, residual)
+    valley = split.open / scales[:, None]
     travelled = np.linalg.norm(valley.T @ ((point - start) / scales))
     if travelled > FAR and not problem.columns.nonlinear:
         point = problem.descend(start)

@@ -75,7 +75,7 @@ def scan_anchors(
 def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.ndarray) -> float:
     """The share of the known term that is left when the factor of each used column is free."""
     integrals = integrate(patch, columns, columns.anchored(anchor))
-    values = integrals.values / equation_sizes(integrals.values)[:, None, None]
+    values = integrals.values / equation_sizes(integrals)[:, None, None]
     if not np.isfinite(np.linalg.norm(values)) or not integrals.valid.any():
         return np.inf
     return (

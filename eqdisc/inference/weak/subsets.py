@@ -54,6 +54,7 @@ class Subsets:
     ) -> None:
         self.rows, self.groups, self.kept, self.level = rows, groups, list(kept), level
         self.norms = np.sqrt(np.where(rows.gram.diagonal() > 0, rows.gram.diagonal(), 1.0))
+        self.norms[0] = math.sqrt(rows.known)
         outer = np.outer(self.norms, self.norms)
         self.gram, self.noise = rows.gram / outer, rows.noise / outer
         self.bias, self.unit = self.noise, None

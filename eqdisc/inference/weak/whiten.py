@@ -41,8 +41,8 @@ class Rows:
     white: np.ndarray
     errors: np.ndarray
     """An estimate of the discretisation error in `white`."""
-    noise: np.ndarray
-    """What noise of the measured size adds to white.T @ white, on average."""
+    noises: np.ndarray
+    """For each patch, what noise of the measured size adds to white.T @ white, on average."""
     expected: np.ndarray
     """The variance of each whitened row's residual under that noise: 1, less the ridge's part."""
     plain: np.ndarray
@@ -55,20 +55,27 @@ class Rows:
     """Whether the noise is known to be no larger than was measured."""
     least: float
     """The level of noise that is surely there, however well some equation fits."""
+    known_squares: np.ndarray
+    """The sum of squares of the known terms before they cancel, in `white` and in `plain`."""
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:
         return Rows(
             np.concatenate([part.white for part in parts]),
             np.concatenate([part.errors for part in parts]),
-            np.sum([part.noise for part in parts], axis=0),
+            np.concatenate([part.noises for part in parts]),
             np.concatenate([part.expected for part in parts]),
             np.concatenate([part.plain for part in parts]),
             sum(part.plain_noise for part in parts),
             tuple(shape for part in parts for shape in part.shapes),
             all(part.gauged for part in parts),
             min(part.least for part in parts),
+            np.sum([part.known_squares for part in parts], axis=0),
         )
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        return self.noises.sum(axis=0)
 
     @cached_property
     def gram(self) -> np.ndarray:
@@ -76,8 +83,8 @@ class Rows:
 
     @property
     def known(self) -> float:
-        """The known term's sum of squares, by which other sizes are judged; 1 if it vanishes."""
-        return float(self.gram[0, 0]) or 1.0
+        """The known terms' sum of squares, by which other sizes are judged; 1 if they vanish."""
+        return float(self.known_squares[0]) or 1.0
 
     @cached_property
     def count(self) -> float:
@@ -118,16 +125,18 @@ class WeakPatch:
         errors[valid] = whitener @ self.integrals.errors.reshape(-1, width)[valid]
         expected = np.zeros(len(valid))
         expected[valid] = np.maximum(1 - whitener**2 @ ridge, 0)
+        known = whitener @ np.concatenate(self.integrals.known)[valid]
         return Rows(
             white,
             errors,
-            self._noise(whitener),
+            self._noise(whitener)[None],
             expected,
             (self.integrals.values / sizes[:, None, None]).reshape(-1, width),
             float(variances.reshape(equations, -1).sum(axis=1) @ sizes**-2.0),
             (self.patch.shape,) * equations,
             all(self.patch.signals[name].gauged for name in self.densities),
             0.9 * all(self.patch.signals[name].real for name in self.columns.form.unknown_fields),
+            np.array([np.sum(known**2), self.integrals.known_squares @ sizes**-2.0]),
         )
 
     def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, ...]:

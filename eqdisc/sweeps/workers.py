@@ -14,7 +14,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from eqdisc.errors import EqdiscError, InputError, SolverError
+from eqdisc.clusters import executor_of
+from eqdisc.errors import EqdiscError
 from eqdisc.sweeps.plans import Case, plain
 from eqdisc.sweeps.store import Record
 
@@ -72,34 +73,12 @@ def on_processes(run: Run, jobs: Jobs, workers: int | None) -> Outcomes:
 
 def on_cluster(run: Run, jobs: Jobs, cluster: Any) -> Outcomes:
     """`cluster` is a Dask client, cluster or address, or a `concurrent.futures` executor."""
-    with ExitStack() as stack:
-        if isinstance(cluster, str) or hasattr(cluster, "scheduler_address"):
-            cluster = stack.enter_context(_connect(cluster))
-        executor = cluster.get_executor(pure=False) if hasattr(cluster, "get_executor") else cluster
-        if not hasattr(executor, "submit"):
-            raise InputError("cluster= takes a Dask client or address, or an executor.")
+    with executor_of(cluster) as executor, ExitStack() as stack:
         futures = {executor.submit(attempt, run, *job): key for key, job in jobs.items()}
         for future in futures:
             stack.callback(future.cancel)
         for future in as_completed(futures):
             yield futures[future], _outcome(future)
-
-
-def _connect(address: Any) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("A cluster needs Dask: pip install 'eqdisc[dask]'.") from None
-    try:
-        return Client(address, timeout=10, set_as_default=False)
-    except ValueError as error:
-        raise InputError(
-            f"{address} is not a scheduler's address, tcp://HOST:PORT: {error}."
-        ) from None
-    except OSError:
-        raise SolverError(
-            f"No Dask scheduler answers at {address}. Start it, or check the address."
-        ) from None
 
 
 def _follow(parent: int) -> None:

@@ -14,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from eqdisc.data.observations import Experiment, Grid, Observations
+from eqdisc.errors import EqdiscError, SolverError
 from eqdisc.inference.weak.patches import Colour, Patch, highest_orders, make_patches
 from eqdisc.inference.weak.signals import measure
 from eqdisc.symbolic.form import Form
@@ -137,7 +138,18 @@ class Blocks:
         if self.executor is None:
             return [result for block in self.blocks for result in work(block)]
         futures = [self.executor.submit(work, block) for block in self.blocks]
-        return [result for future in futures for result in future.result()]
+        try:
+            return [result for future in futures for result in future.result()]
+        except (EqdiscError, np.linalg.LinAlgError):
+            raise
+        except Exception as error:
+            raise SolverError(
+                f"The workers could not read a block ({type(error).__name__}: {error}). Each needs "
+                "eqdisc, the data at the same path, and about 1 GB for each of its threads."
+            ) from None
+        finally:
+            for future in futures:
+                future.cancel()
 
 
 def _map_block(

@@ -235,6 +235,32 @@ def test_a_smooth_misfit_does_not_drown_in_the_noise(blur):
     assert np.all(np.sqrt(estimate.covariance.diagonal()) > 0.03 * np.array(TRUTH))
 
 
+def test_a_clean_experiment_does_not_turn_the_noise_of_another_into_misfit():
+    data = Observations((experiment(fronts() + 0.05 * noise()), experiment(fronts())))
+    check(BURGERS, data, TRUTH, 1e-3)
+
+
+def test_experiments_that_disagree_widen_the_error_bars():
+    runs = (
+        experiment(np.exp(-d * T[:, None]) * np.sin(X) + 0.002 * noise(n))
+        for n, d in enumerate((0.3, 0.35))
+    )
+    estimate = fit_weak(ed.Library("u_t = D*u_xx"), Observations(tuple(runs)))[0]
+    assert 0.0125 < np.sqrt(estimate.covariance[0, 0]) < 0.05
+
+
+def test_rounding_beside_an_offset_is_not_information():
+    u = 300 + np.exp(-0.7 * T[:, None]) * np.sin(2 * X)
+    assert open_count(fit_weak(ed.Library("u_t = D*u_xx - h*(u - u0)"), observed(u))[0]) == 1
+
+
+@pytest.mark.parametrize("frequency", [1.7, 4.4, 9.5])
+def test_a_frequency_is_not_taken_for_its_alias(frequency):
+    u = np.sin(frequency * T[:, None]) + np.exp(-T[:, None]) * np.sin(X)
+    estimate = fit_weak(ed.Library("u_t = D*u_xx + F*cos(w*t)"), observed(u))[0]
+    assert np.abs(estimate.point) == pytest.approx([1, frequency, frequency], rel=1e-6)
+
+
 def test_streaming_gives_the_answer_of_memory(monkeypatch):
     t, x = np.linspace(0, 2, 120), np.linspace(-5, 5, 240)
     data = observed(fronts(t, x) + 0.01 * noise(0, (120, 240)), t, x)

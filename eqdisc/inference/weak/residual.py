@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -136,13 +137,14 @@ def _variation(
 def coherence(rows: Rows, residual: np.ndarray, columns: np.ndarray) -> float:
     """How far the residual would pull the fit if its pulls did not cancel, as a norm.
 
-    The pulls are those of a few regions, or of a few bands of frequency. Solver error and misfit
+    The pulls are those of a few regions, bands of frequency or experiments. Solver error and misfit
     pull hard in each; aliasing and rounding do not.
     """
     norms = np.linalg.norm(columns, axis=0)
     basis, sizes, _ = np.linalg.svd(columns / np.where(norms > 0, norms, 1), full_matrices=False)
     basis = basis[:, sizes > 1e-10]
-    totals = []
+    by_grid = np.array([part.sum(axis=0) for part in _parts(rows, residual[:, None] * basis)])
+    totals = [sum(np.linalg.norm(part.sum(axis=0)) for part in np.array_split(by_grid, GROUPS**2))]
     for in_frequency in (False, True):
         pulls = np.zeros((GROUPS**3, basis.shape[1]))
         for shape, part in zip(rows.shapes, _parts(rows, np.c_[residual, basis]), strict=True):
@@ -175,13 +177,18 @@ def _parts(rows: Rows, values: np.ndarray) -> list[np.ndarray]:
 
 
 def _median_level(rows: Rows, residual: np.ndarray) -> float:
-    """The lesser of the residual's median squares over the rows and over their frequencies."""
-    informative = rows.expected > INFORMATIVE
+    """The lesser of the residual's median squares over the rows and over their frequencies.
+
+    Clean patches beside noisy ones count as zeros in a mean, as they would drag a median to zero.
+    """
+    counted = [not clean or all(rows.clean) for clean in rows.clean]
+    used = np.repeat(counted, [math.prod(shape) for shape in rows.shapes])
+    informative = (rows.expected > INFORMATIVE) & used
     if not informative.any():
         return 0.0
     local = np.median(residual[informative] ** 2 / rows.expected[informative])
-    spectral = np.median(np.concatenate(spectra(rows, residual)) ** 2)
-    return float(min(local, spectral)) / MEDIAN_SQUARE
+    spectral = np.median(np.concatenate([*compress(spectra(rows, residual), counted)]) ** 2)
+    return float(min(local, spectral) * rows.expected[used].sum()) / rows.count / MEDIAN_SQUARE
 
 
 @lru_cache(maxsize=64)

@@ -65,8 +65,9 @@ class Problem:
     def curvatures(self, jacobian: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The information, the most of it that errors could give, and the coefficients' scales."""
         rows = self.rows
-        information = jacobian.T @ rows.gram @ jacobian
-        errors = rows.errors @ jacobian
+        # Columns such as u and 1 in h*(u - u0) must cancel before they are squared.
+        white, errors = rows.white @ jacobian, rows.errors @ jacobian
+        information = white.T @ white
         margin = max(self.margin, noise_margin(rows.count / 4))
         # The largest of several ratios is larger than any one (Marchenko and Pastur).
         margin = (math.sqrt(margin) + math.sqrt(max(len(information) - 2, 0) / rows.count)) ** 2

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import sympy as sp
 
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.integrate import equation_sizes, integrate
@@ -74,6 +75,8 @@ def scan_anchors(
 
 def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.ndarray) -> float:
     """The share of the known term that is left when the factor of each used column is free."""
+    if _aliased(patch, columns, anchor):
+        return np.inf
     integrals = integrate(patch, columns, columns.anchored(anchor))
     values = integrals.values / equation_sizes(integrals)[:, None, None]
     if not np.isfinite(np.linalg.norm(values)) or not integrals.valid.any():
@@ -81,6 +84,18 @@ def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.nd
     return (
         _free_fit(values.reshape(-1, len(columns))[:, used])[1] / float(integrals.valid.mean()) ** 2
     )
+
+
+def _aliased(patch: Patch, columns: Columns, anchor: np.ndarray) -> bool:
+    """Whether a wave such as cos(w*t) is too fast for the grid, where it equals a slower one."""
+    anchors = columns.anchored(anchor)
+    waves = sp.Tuple(*itertools.chain(*columns.terms)).atoms(sp.sin, sp.cos)
+    for wave in (wave for wave in waves if wave.has(*anchors)):
+        for coordinate, axis in zip(columns.form.coordinates, patch.axes, strict=True):
+            rate = wave.args[0].diff(coordinate).xreplace(anchors)
+            if sp.S(rate).is_number and abs(float(rate)) * np.diff(axis).min() > np.pi:
+                return True
+    return False
 
 
 def _free_fit(matrix: np.ndarray) -> tuple[np.ndarray, float]:

@@ -57,6 +57,8 @@ class Rows:
     """The level of noise that is surely there, however well some equation fits."""
     known_squares: np.ndarray
     """The sum of squares of the known terms before they cancel, in `white` and in `plain`."""
+    clean: tuple[bool, ...] = ()
+    """For each grid of bumps, whether its data are clean, and only weighted as if they were not."""
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:
@@ -71,6 +73,7 @@ class Rows:
             all(part.gauged for part in parts),
             min(part.least for part in parts),
             np.sum([part.known_squares for part in parts], axis=0),
+            tuple(clean for part in parts for clean in part.clean),
         )
 
     @cached_property
@@ -137,6 +140,7 @@ class WeakPatch:
             all(self.patch.signals[name].gauged for name in self.densities),
             0.9 * all(self.patch.signals[name].real for name in self.columns.form.unknown_fields),
             np.array([np.sum(known**2), self.integrals.known_squares @ sizes**-2.0]),
+            (self.patch.faint_sigma > 0,) * equations,
         )
 
     def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, ...]:

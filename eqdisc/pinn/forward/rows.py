@@ -54,7 +54,7 @@ class Rows:
         )
 
     def defined(self) -> Rows:
-        return self.take(self.weights.all(axis=0))
+        return self.take(np.flatnonzero(self.weights.all(axis=0)))
 
     def times(self, factor: float) -> Rows:
         return replace(self, weights=self.weights * factor, errors=self.errors * factor)

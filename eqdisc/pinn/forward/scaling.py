@@ -35,7 +35,7 @@ def scaled_network(
         if condition.target:
             points = latin_hypercube(region(problem, condition), POINTS, rng)
             for expr, values in zip(condition.expressions, condition.target(points), strict=True):
-                if expr.is_Symbol and not (jet := jet_of(expr)).order:
+                if expr.is_Symbol and (jet := jet_of(expr)) and not jet.order:
                     data[jet.field].append((condition, points, values))
     known = {field: np.concatenate([part[2] for part in parts]) for field, parts in data.items()}
     centre, length = _coordinates(problem, data)

@@ -73,7 +73,8 @@ class Solution:
         if math.prod(sizes) * len(self.errors) > MAX_VALUES:
             raise InputError(f"The limit is {MAX_VALUES:,} values. Ask for fewer points.")
         for name, axis in axes.items():
-            axes[name] = np.ravel(axis) if np.ndim(axis) else np.linspace(*self.domain[name], axis)
+            low, high = self.domain[name]
+            axes[name] = np.ravel(axis) if np.ndim(axis) else np.linspace(low, high, axis)
         values = self._fields(dict(zip(names, np.ix_(*axes.values()), strict=True)))
         record = {"equation": "; ".join(str(self.equation).splitlines()), "status": self.status}
         variables = {name: (names, array) for name, array in values.items()}
@@ -138,7 +139,7 @@ class Solution:
         ):
             raise ValueError("its parts do not fit together")
 
-    def _fields(self, coordinates: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    def _fields(self, coordinates: Mapping[str, Any]) -> dict[str, Any]:
         form, notation = self.equation.form, self.equation.notation
         if set(coordinates) != set(self.domain):
             raise InputError(f"Give each coordinate by name: {', '.join(self.domain)}.")

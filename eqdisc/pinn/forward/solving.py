@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -66,7 +67,7 @@ def solve(
     """
     _check(windows, seed, options)
     options = {name: value for name, value in options.items() if value is not None}
-    training = Training(**{"precision": PRECISION, "depth": DEPTH} | options)
+    training = replace(Training(precision=PRECISION, depth=DEPTH), **options)
     problem = pose(equation, domain, boundary, initial, given)
     if (windows or 1) > 1 and problem.initial is None:
         raise InputError("Windows split time, and the equation has no time derivative.")
@@ -107,7 +108,7 @@ def _solution(problem: Problem, march: March, interrupted: bool, seed: int) -> S
     time = form.time_axis or 0
     shares = [np.ptp(window.problem.box[:, time]) for window in windows]
 
-    def mean_square(sizes: list[np.ndarray]) -> np.ndarray:
+    def mean_square(sizes: list[Any]) -> np.ndarray:
         return np.average(np.square(sizes), axis=0, weights=shares)
 
     wrong = mean_square([done.errors for done in march.done])

@@ -6,16 +6,17 @@ import click
 
 import eqdisc as ed
 
-from .experiments import EXPERIMENTS, quick
+from .experiments import EXPERIMENTS, quick, weak_only
 from .report import plot_tracks, table
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(EXPERIMENTS)), metavar="[NAME ...]")
 @click.option("--quick", "brief", is_flag=True, help="One coarse case each, with little training.")
+@click.option("--weak", is_flag=True, help="The weak form alone, in the tables that show it.")
 @click.option("--workers", type=click.IntRange(1), help="Local processes.  [default: one a core]")
 @click.option("--store", type=Path, default="zk-paper-runs", help="Where runs and the plot go.")
-def main(names, brief, workers, store):
+def main(names, brief, weak, workers, store):
     """Run the named experiments, or all, and print the paper's figures beside eqdisc's.
 
     The same command resumes after a stop.
@@ -23,6 +24,11 @@ def main(names, brief, workers, store):
     failures = 0
     for name in names or EXPERIMENTS:
         experiment = quick(EXPERIMENTS[name]) if brief else EXPERIMENTS[name]
+        if weak:
+            if "weak_verdict" not in experiment.columns:
+                click.echo(f"{name} has no run of the weak form alone.\n", err=True)
+                continue
+            experiment = weak_only(experiment)
         cases = [row.case for row in experiment.rows]
         runs = ed.sweep(
             cases, seeds=experiment.seeds, run=experiment.run, store=store, workers=workers

@@ -29,10 +29,11 @@ ZK = {"library": "zk_rlw", "model": "ZK", "options": {"precision": 1e-3}}
 RLW = ZK | {"model": "RLW"}
 VORTEX = ZK | {"speed": 1}
 TRUE_TERMS = VORTEX | {"fix": {"lambda1": 0}, "options": {"precision": 1e-4}}
+SOLVED = VORTEX | {"forward": {"precision": 3e-5}, "options": {}}
 VALLEY = ("verdict", "lambda0", "lambda2 - c*lambda1")
 
 # Equal effort with and without the penalty: one small network, and a fixed number of steps.
-EQUAL = {"width": 12, "steps": 54, "precision": 1e-9}
+EQUAL = {"width": 12, "steps": 36, "precision": 1e-9}
 PENALTY = EQUAL | {"conserve": "momentum"}
 
 PAPERS_OWN = {"optimizer": "lbfgs", "depth": 4, "width": 20, "samples": 25_000, "steps": 30}
@@ -90,10 +91,8 @@ EXPERIMENTS = {
     "forward": Experiment(
         "A vortex solved forward, and the true terms fitted to that solution",
         [
-            Row("ZK", TRUE_TERMS | {"forward": {}, "options": {}}, 0.0081),
-            Row(
-                "RLW", RLW | {"speed": 1, "fix": {"lambda2": 0}, "forward": {}, "options": {}}, 3e-4
-            ),
+            Row("ZK", SOLVED | {"fix": {"lambda1": 0}}, 0.0081),
+            Row("RLW", SOLVED | {"model": "RLW", "fix": {"lambda2": 0}}, 0.0003),
         ],
         ("solve_error", "estimate", "verdict", "rmse", "gain", "weak_rmse", "all_terms"),
         run=runs.solve,
@@ -127,7 +126,6 @@ EXPERIMENTS = {
             Row("no penalty", VORTEX | {"options": EQUAL}, ONE_VORTEX["ZK", 1]),
         ],
         (*VALLEY, "field_error"),
-        seeds=3,
     ),
     "conservative-pair": Experiment(
         "The conservative PINN on two vortices",
@@ -208,6 +206,10 @@ def quick(experiment):
     case = row.case | {"tolerance": 1e-6}
     case["points"] = case.get("points", {}) | {"x": 128, "y": 64}
     for key in {"options", "forward"} & case.keys():
-        steps = 3 if "optimizer" in case[key] else 40 if key == "forward" else 12
+        steps = 6 if "optimizer" in case[key] else 18 if key == "forward" else 12
         case[key] = case[key] | {"width": 10, "samples": 1000, "collocation": 800, "steps": steps}
     return experiment._replace(rows=[row._replace(case=case)], seeds=1)
+
+
+def weak_only(experiment):
+    return experiment._replace(run=runs.weak, seeds=1)

@@ -1,5 +1,7 @@
 """An experiment's runs as a Markdown table beside the paper's figures, and the tracks as a plot."""
 
+import math
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -22,7 +24,6 @@ HEADINGS = {
     "point_rmse": "Its RMSE",
     "field_error": "Field error",
     "drift": "Momentum drift",
-    "device": "Device",
 }
 
 
@@ -34,8 +35,8 @@ def table(experiment, runs):
     summary = ed.sweep_summary(runs).rename(columns=lambda name: name.removesuffix("_mean"))
     summary["case"] = [row.label for row in experiment.rows]
     summary["paper"] = [row.paper for row in experiment.rows]
-    summary["gain"] = pd.to_numeric(summary.paper, errors="coerce") / summary.get("rmse", pd.NA)
-    shown = summary.reindex(columns=["case", "paper", *experiment.columns, "device"])
+    summary["gain"] = pd.to_numeric(summary.paper, errors="coerce") / summary.get("rmse", math.nan)
+    shown = summary.reindex(columns=["case", "paper", *experiment.columns])
     shown = shown.dropna(axis="columns", how="all")
     lines = [[HEADINGS.get(name, name) for name in shown], ["---"] * shown.shape[1]]
     lines += [[_cell(*item) for item in row.items()] for row in shown.to_dict("records")]

@@ -18,12 +18,14 @@ def fit(case, seed):
         "point": ", ".join(f"{value:.3f}" for value in result.point.values()),
         "point_rmse": np.mean([(v - truth[name]) ** 2 for name, v in result.point.items()]) ** 0.5,
         "field_error": None if "noise" in case else training["networks"][0]["data_error"],
-        "device": training["device"],
     }
-    if "samples" not in case:  # The weak form needs a grid.
-        weak = fit_case(case | {"method": "weak", "options": {}}, seed)
-        row |= {"weak_verdict": weak["verdict"], "weak_rmse": weak.get("rmse")}
-    return row
+    return row if "samples" in case else row | weak(case, seed)
+
+
+def weak(case, seed):
+    """The weak form, which needs a grid."""
+    row = fit_case(case | {"method": "weak", "options": {}}, seed)
+    return {"weak_verdict": row["verdict"], "weak_rmse": row.get("rmse")}
 
 
 def solve(case, seed):
@@ -38,7 +40,6 @@ def solve(case, seed):
         "solve_error": np.linalg.norm(data.u - exact) / np.linalg.norm(exact),
         "estimate": solution.error,
         "drift": np.ptp(squares) / squares[0],
-        "device": solution.details["device"],
     }
     if "fix" in case:
         row["all_terms"] = ed.identify(data, case["library"], method="weak").verdict

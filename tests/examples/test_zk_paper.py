@@ -55,9 +55,10 @@ def test_the_papers_settings_give_its_wrong_numbers_and_the_verdict_withholds_th
     assert run["lambda2 - c*lambda1"] == pytest.approx(1, abs=0.05)
 
 
-def test_the_penalty_keeps_a_forward_solutions_momentum(first_run):
+def test_a_penalised_forward_solution_is_accurate_and_keeps_its_momentum(first_run):
     run, _ = first_run("conservative-forward")
-    assert run.drift < run.solve_error / 4 < 1e-3
+    assert run.solve_error < 1e-3
+    assert run.drift < 1e-4
 
 
 @pytest.mark.parametrize("name", ["two-vortices", "collision", "conservative-pair"])
@@ -72,7 +73,7 @@ def test_two_vortices_are_identified(first_run, name):
 def test_a_change_of_shape_gives_the_coefficients(first_run, name):
     run, _ = first_run(name)
     assert run.weak_rmse < 1e-6
-    # So little training is too rough for a verdict of identified, but it leaves the valley's middle.
+    # Too little training for a verdict, but enough to leave one vortex's RMSE of 0.4 behind.
     assert run.point_rmse < 0.2
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 import time as clock
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from contextlib import nullcontext, suppress
 from numbers import Integral, Real
 from typing import Any
 
 from eqdisc import __version__
+from eqdisc.clusters import executor_of
 from eqdisc.data.reading import read
 from eqdisc.errors import InputError
 from eqdisc.inference.drift import conservation_evidence
@@ -40,7 +40,7 @@ def identify(
     seed: int = 0,
     tolerance: float = 0.02,
     optimizers: Sequence[Any] = (),
-    executor: Executor | None = None,
+    executor: Any = None,
     notify: Callable[[str, Any], None] = lambda event, result: None,
     **options: Any,
 ) -> Fit:
@@ -54,7 +54,8 @@ def identify(
         seed: The same seed gives the same answer.
         tolerance: A residual below this share of the known term is no misfit.
         optimizers: Sparse optimisers, such as PySINDy's, whose proposals the screen should weigh.
-        executor: Workers that read the blocks of a store too large for memory.
+        executor: A Dask client or scheduler address, or any `concurrent.futures` executor, whose
+            workers read the blocks of a store too large for memory.
         notify: Called with ("read", Observations), then with each stage's name and result.
         **options: Those of `read`; those of `Training`, for the PINN; `fix`, a dict of known
             coefficients; `coords`, `time` and `real`, for text; `degree` and `order`, for
@@ -88,7 +89,8 @@ def identify(
 
     evidence, start, noise = {}, None, None
     if method == "weak" or (method == "auto" and not weak_obstacle(kept.form, observations)):
-        weak = run("weak", lambda: fit_weak(kept, observations, executor=executor))
+        with nullcontext() if executor is None else executor_of(executor) as workers:
+            weak = run("weak", lambda: fit_weak(kept, observations, executor=workers))
         if weak.status != "failed":
             start, noise = weak.point, weak.details["noise"]
             if stages["weak"].misfit.significant:

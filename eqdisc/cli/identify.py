@@ -32,6 +32,9 @@ from eqdisc.files import check_writable
 )
 @click.option("--tolerance", type=float, help="The residual that is no misfit; by default 0.02.")
 @click.option("--seed", type=int, help="The same seed gives the same answer; by default 0.")
+@click.option(
+    "--cluster", "executor", metavar="ADDRESS", help="A Dask scheduler, to read a large store."
+)
 @click.option("--json", "json_path", metavar="FILE", help="Save the result.")
 @click.option(
     "--report",

@@ -7,6 +7,8 @@ import scipy.linalg
 
 ROUNDING = 1e-14
 """Information below this share of the largest is lost to rounding."""
+TRIFLE = 0.1
+"""A term with less than this share of its noise's information vanishes, whatever it looks like."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,18 @@ def _with_dead_terms_apart(loose: np.ndarray, signal: np.ndarray, noise: np.ndar
     Its scale is huge, so that a chance likeness to other terms would otherwise draw them in.
     """
     live = np.diag(signal) > np.diag(noise)
+    if not live.all():
+        live |= _like_live_terms(signal, noise, live)
     if live.all():
         return loose
     block, axes = np.ix_(live, live), np.eye(len(live))
     ratios, vectors = _eigenpairs(signal[block], noise[block])
     apart = np.hstack([axes[:, ~live], axes[:, live] @ vectors[:, ratios <= 1]])
     return apart if apart.shape == loose.shape else loose
+
+
+def _like_live_terms(signal: np.ndarray, noise: np.ndarray, live: np.ndarray) -> np.ndarray:
+    """The terms that are mostly a sum of live ones. Noise is not, so they are faint but real."""
+    cross = signal[live]
+    shared = np.sum(cross * np.linalg.lstsq(cross[:, live], cross, rcond=None)[0], axis=0)
+    return shared > np.maximum(np.diag(signal) / 2, TRIFLE * np.diag(noise))

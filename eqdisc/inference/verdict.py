@@ -162,7 +162,7 @@ def _with_valley(stage: Stage, found: Resolution, disputed: set[str]) -> Stage:
         return {name: float(entry) for name, entry in zip(names, vector, strict=True) if entry}
 
     shown = [i for i, text in enumerate(texts) if text not in disputed]
-    measured, match = found.measured, found.degeneracy
+    measured = found.measured
     return replace(
         stage,
         combinations=[
@@ -179,11 +179,21 @@ def _with_valley(stage: Stage, found: Resolution, disputed: set[str]) -> Stage:
             )
         },
         open_directions=[by_name(v / v[np.flatnonzero(v)[0]]) for v in found.open.T],
-        degeneracy=Cause(match.kind, match.cause, match.remedy, [*match.conditions], match.open)
-        if match
-        else None,
+        degeneracy=_cause(found),
         covariance=Covariance([texts[i] for i in shown], covariance[np.ix_(shown, shown)].tolist()),
     )
+
+
+def _cause(found: Resolution) -> Cause | None:
+    """The degeneracy that matches, unless it explains less than terms that vanish do."""
+    match, count = found.degeneracy, found.open.shape[1]
+    if count and np.count_nonzero(found.open) == count and not (match and match.open == count):
+        own = "its term is" if count == 1 else "their terms are"
+        remedy = f"data in which {own} larger"
+        return Cause("vanishing term", f"{own} lost in the noise", remedy, [], count)
+    if match is None:
+        return None
+    return Cause(match.kind, match.cause, match.remedy, [*match.conditions], match.open)
 
 
 def _test(

@@ -61,7 +61,7 @@ def test_two_solitons_settle_what_each_leaves_open():
 def test_the_generic_library_takes_the_usual_names(time, space, options):
     data = xr.DataArray(HEAT, {time: t, space: x}, name="usol")
     fit = weak(data, "generic", degree=0, order=1, **options)
-    assert list(fit.coefficients) == ["c_u", "c_ux"]
+    assert list(fit.coefficients) == ["c_1", "c_u", "c_ux"]
     assert fit.library.time.name == options.get("time", "t")
 
 
@@ -163,3 +163,20 @@ def test_the_weak_form_names_the_method_for_scattered_points():
     points = pd.DataFrame(np.random.default_rng(0).random((50, 3)), columns=["t", "x", "u"])
     with pytest.raises(ed.DataError, match="--method pinn"):
         weak(points, "u_t = D*u_xx")
+
+
+def test_the_generic_library_finds_a_uniform_source():
+    fit = weak(on_grid(u=HEAT + 0.8 * T), "generic", screen=True)
+    found = {name: value for name, value in fit.values.items() if value}
+    assert found == pytest.approx({"c_1": -0.8, "c_uxx": -0.3}, rel=1e-4)
+
+
+def test_pure_noise_is_not_called_a_steady_state():
+    fit = weak(on_grid(u=np.random.default_rng(0).normal(size=HEAT.shape)), "u_t + v*u_x = D*u_xx")
+    assert fit.values == {}
+    assert "because their terms are lost in the noise" in fit.to_dict()["sentence"]
+
+
+def test_an_equation_with_an_axis_too_many_is_told_so():
+    with pytest.raises(ed.DataError, match="Its axes are t, x, so use an equation without y"):
+        weak(on_grid(u=HEAT), "zk_rlw")

@@ -15,3 +15,7 @@ def libraries() -> None:
             click.echo(f"    {line}")
         if library.models:
             click.echo(f"    models: {', '.join(library.models)}")
+    click.echo(
+        f"{click.style('generic', bold=True)}: Powers of the fields times their derivatives, "
+        "built to suit the data.\n    For identify, with --screen."
+    )

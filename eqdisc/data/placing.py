@@ -208,9 +208,12 @@ class Placer:
             raise OptionsNeeded(several(f"axis {name}", "--axis", name, pool))
         ranges = " ".join(f"--axis {name}=FIRST:LAST" for name in missing)
         order = "" if self._dims or len(missing) == 1 else f" --dims {','.join(missing)} (in order)"
+        remedy = f"Add --axis {name}=NAME, or {ranges}{order}."
+        if 1 < self.field.ndim == len(self.sources):
+            remedy = f"Its axes are {listed(self.sources)}, so use an equation without {name}."
         raise OptionsNeeded(
             f"No variable gives the axis {listed(missing)} of {self.field}. "
-            f"{self.contents.inventory} Add --axis {name}=NAME, or {ranges}{order}."
+            f"{self.contents.inventory} {remedy}"
         )
 
     def _may_be(self, name: str, variable: Variable) -> bool:

@@ -35,6 +35,7 @@ def load_library(name: str | os.PathLike[str]) -> Library:
             f"Unknown library {str(name)!r}. "
             + (f"Did you mean {close[0]}? " if close else "")
             + f"Choose from {', '.join(known)}, or give a .py file that defines `library`."
+            + " To find unknown terms, identify also takes generic."
         )
     return importlib.import_module(f"{_PACKAGE}.{key}").library
 

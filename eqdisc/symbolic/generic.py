@@ -30,6 +30,7 @@ def generic_library(
         complex: Whether the fields are complex. The monomials are then powers of abs(u)**2.
 
     The coefficient of `u**2*u_xx` is named `c_u2_uxx`, or `cv_u2_uxx` in a system's equation for v.
+    Real fields also get a constant, `c_1`.
     """
     if time not in coordinates:
         raise EquationError(
@@ -45,6 +46,7 @@ def generic_library(
     functions = [sp.Function(name)(*axes) for name in fields]
     count = math.comb(len(fields) + degree // (1 + complex), len(fields))
     count *= math.comb(len(space) + order, order) * len(fields) ** 2
+    count += 0 if complex else len(fields)
     limits.refuse_past(count, limits.MAX_COEFFICIENTS, "the number of coefficients")
     terms = _terms(functions, space, degree, order, complex)
     equations = []
@@ -74,7 +76,8 @@ def _terms(
         powers = {name: chosen.count(base) * (1 + complex) for base, name in bases.items()}
         return [f"{'abs' * complex}{name}{n if n > 1 else ''}" for name, n in powers.items() if n]
 
-    terms: dict[sp.Expr, str] = {}
+    # Without a constant, a uniform source is mimicked by many false terms.
+    terms: dict[sp.Expr, str] = {} if complex else {sp.S.One: "1"}
     for count in range(order + 1):
         for along in combinations_with_replacement(space, count):
             for function in functions:

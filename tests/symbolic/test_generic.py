@@ -8,16 +8,17 @@ def terms(library):
     return {symbol.name: library.term(symbol.name) for symbol in library.coefficients}
 
 
-def test_one_field_on_a_line_has_fifteen_terms():
+def test_one_field_on_a_line_has_sixteen_terms():
     found = terms(generic_library(["u"], ["t", "x"]))
-    assert len(found) == 15
+    assert len(found) == 16
+    assert found["c_1"] == "1"
     assert found["c_u2_uxx"] == "u**2*u_xx"
     assert found["c_u3"] == "u**3"
 
 
 def test_a_system_has_each_term_once_in_each_equation():
     found = terms(generic_library(["a", "b"], ["x", "tau"], "tau", degree=1, order=1))
-    assert len(found) == 2 * (5 + 6)
+    assert len(found) == 2 * (1 + 5 + 6)
     assert found["cb_a_b"] == "a*b"
     assert all(name.isidentifier() for name in found)
 

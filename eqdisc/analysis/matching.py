@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eqdisc.data.names import span
 from eqdisc.data.observations import Observations
 from eqdisc.errors import DataError, InputError
 from eqdisc.inference.fit import Fit
@@ -63,4 +64,4 @@ def _axes(record: dict[str, Any]) -> list[tuple[str, str, dict[str, Any]]]:
 
 
 def _span(axis: dict[str, Any]) -> str:
-    return "{} values from {:.6g} to {:.6g}".format(axis["count"], *axis["range"])
+    return f"{axis['count']} values from {span(*axis['range'])}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.data.names import axis_kind, printable
+from eqdisc.data.names import axis_kind, printable, span
 from eqdisc.data.observations import Observations
 from eqdisc.data.variables import Contents, Variable
 
@@ -46,9 +46,9 @@ def _summary(variable: Variable) -> str:
     known = values[np.isfinite(values)].real
     if not known.size:
         return "all missing"
-    span = " to ".join(dict.fromkeys(f"{float(end):.6g}" for end in (known.min(), known.max())))
+    ends = span(float(known.min()), float(known.max()))
     missing = f", {values.size - known.size} missing" if known.size < values.size else ""
-    return f"{span} {variable.unit}".strip() + missing + ", complex" * (values.dtype.kind == "c")
+    return f"{ends} {variable.unit}".strip() + missing + ", complex" * (values.dtype.kind == "c")
 
 
 def starting_point(observations: Observations, given: Mapping[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """How names in a file are compared with the names in an equation."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -72,3 +73,12 @@ def listed(items: Iterable[object], most: int = 12) -> str:
 def printable(text: str) -> str:
     """Text from a file, without characters that would drive a terminal."""
     return "".join(char if char.isprintable() else "?" for char in text)
+
+
+def span(low: float, high: float) -> str:
+    """A range, with digits enough to show its width when it lies far from zero."""
+    if low == high:
+        return f"{low:.6g}"
+    shared = math.floor(math.log10(max(abs(low), abs(high)) / abs(high - low) or 1))
+    digits = min(max(6, shared + 5), 17)
+    return f"{low:.{digits}g} to {high:.{digits}g}"

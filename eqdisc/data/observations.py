@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.data.names import printable
+from eqdisc.data.names import printable, span
 
 
 @dataclass(frozen=True)
@@ -199,5 +199,4 @@ def _describe_field(entry: Mapping[str, Any]) -> str:
 
 
 def _describe_axis(axis: Mapping[str, Any]) -> str:
-    low, high = axis["range"]
-    return f"{low:.6g} to {high:.6g}, {axis['count']} values{'' if axis['even'] else ', uneven'}"
+    return f"{span(*axis['range'])}, {axis['count']} values{'' if axis['even'] else ', uneven'}"

@@ -22,6 +22,8 @@ def axes_or_new(ax: Axes | None) -> Axes:
     if ax is None:
         ax = Figure(SIZE, layout="constrained").add_subplot()
         ax.tick_params(labelsize=9)
+        # Labels of five digits and more would run into each other.
+        ax.ticklabel_format(axis="x", scilimits=(-3, 4))
     return ax
 
 

@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from eqdisc import files
 from eqdisc.analysis.examination import examine
 from eqdisc.analysis.matching import recorded_options
+from eqdisc.data.names import span
 from eqdisc.inference import exports, rounding, summary
 from eqdisc.inference.fit import Fit
 from eqdisc.report import curves, fields, typeset, valleys
@@ -65,6 +66,7 @@ def render(fit: Fit) -> str:
         fit=fit,
         stage=fit.stage,
         summary=summary,
+        span=span,
         with_error=rounding.with_error,
         equations=exports.equation_lines(fit.library, fit.stage),
         pictures=_pictures(fit) if fit.status != "failed" else {},

@@ -42,3 +42,8 @@ def test_bad_input_exits_with_2(wave, tmp_path):
         result = inspect(tmp_path / name)
         assert result.exit_code == 2
         assert cause in result.stderr
+
+
+def test_an_axis_far_from_zero_shows_its_width(wave, tmp_path):
+    np.savez(tmp_path / "run.npz", t=1.7e9 + 60 * np.arange(6), x=wave.x, u=wave.u)
+    assert inspect(tmp_path / "run.npz").stdout.count("1700000000 to 1700000300") == 2

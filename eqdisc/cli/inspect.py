@@ -12,7 +12,7 @@ from eqdisc.cli.data_options import data_options, read_options
 @click.argument("data", nargs=-1, required=True)
 @data_options
 def inspect(data: tuple[str, ...], **options: Any) -> None:
-    """Show what files hold, how they read, and the command to start from."""
+    """Show what files hold, and the command to start from."""
     from eqdisc.data.inspection import inventory, starting_point
     from eqdisc.data.matching import SENSORS
     from eqdisc.data.reading import read

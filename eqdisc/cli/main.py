@@ -1,5 +1,7 @@
 """The `eqdisc` command, and how errors become exit statuses."""
 
+import os
+import re
 from importlib import import_module
 from typing import Any
 
@@ -22,7 +24,26 @@ COMMANDS = [
 ]
 
 
+def _is_equation(word: str) -> bool:
+    """Whether a word holds an operator, and is neither an option nor a file's name."""
+    other = re.search(r"^--|\.[A-Za-z]\w*$", word) or os.path.exists(word)
+    return bool(re.search(r"[=+*^]", word)) and not other
+
+
+def _equations_apart(words: list[str]) -> list[str]:
+    """Read `--equation A B` as a system: in click an option takes a fixed number of values."""
+    apart: list[str] = []
+    for word in words:
+        if apart[-2:-1] == ["--equation"] and _is_equation(word):
+            apart.append("--equation")
+        apart.append(word)
+    return apart
+
+
 class _Group(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, _equations_apart(args))
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -31,7 +31,7 @@ equation_options = together(
         "--library", metavar="NAME|FILE.py", help="A built-in library, or a file with one."
     ),
     click.option(
-        "--equation", multiple=True, metavar="TEXT", help="An equation; repeat for a system."
+        "--equation", multiple=True, metavar="TEXT...", help="An equation, or several for a system."
     ),
     click.option(
         "--coords", metavar="X,tau", help="The equation's coordinates, if not t, x, y, z."

@@ -63,3 +63,16 @@ def test_bad_input(args, cause):
     result = check(*args)
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_one_option_takes_a_whole_system():
+    system = ["p_t + q_xx", "q_t = p_xx", "-r_t + p_x"]
+    together = check("--equation", *system, "--degree", "2")
+    apart = check(*(f"--equation={text}" for text in system), "--degree", "2")
+    assert together.exit_code == 0
+    assert together.stdout == apart.stdout
+
+
+def test_a_file_after_an_equation_stays_a_file():
+    result = CliRunner().invoke(main, ["identify", "--equation", "u_t = D*u_xx", "Re=100.h5"])
+    assert "Re=100.h5: There is no such file" in result.stderr

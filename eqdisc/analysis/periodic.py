@@ -69,11 +69,9 @@ class Periodic:
             if len(x) < FEWEST_POINTS or np.ptp(np.diff(x)) > 1e-3 * np.diff(x).mean():
                 return f"the grid is too coarse or uneven in {name}"
             lines = [np.moveaxis(values, axis, 0) for values in self._sample.values()]
-            # Noise can hide a kink from neighbouring points, but not from means over several.
-            widest = min((len(x) - 1) / (2 * BESIDE), max(8, len(x) / 40))
-            widths = [2**n for n in range(int(math.log2(widest)) + 1)]
+            tests = [(own, width) for own in lines for width in _widths(own)]
             whole, shorter = (
-                np.array([max(1, *(_seam(own[:end], w) for own in lines)) for w in widths])
+                np.array([max(1, _seam(own[:end], width)) for own, width in tests])
                 for end in (None, -1)
             )
             repeated = bool(whole.mean() > 1.1 * shorter.mean())
@@ -166,20 +164,36 @@ class _Metered(System):
         return super().nonlinear(state, time)
 
 
+def _widths(lines: np.ndarray) -> list[int]:
+    """Noise can hide a kink from neighbouring points, but not from means over several.
+
+    A kink grows with the width, so means stop helping once the field's own shape grows faster.
+    """
+    widest = min((len(lines) - 1) / (2 * BESIDE), max(8, len(lines) / 40))
+    widths = [1]
+    while (wider := 2 * widths[-1]) <= widest:
+        if _roughness(lines, wider, 4)[1] > 2 * _roughness(lines, widths[-1], 4)[1]:
+            break
+        widths.append(wider)
+    return widths
+
+
 def _seam(lines: np.ndarray, width: int) -> float:
-    """The roughness of means over `width` points across the first axis's ends, over that beside."""
+    """How many times rougher the data are across the first axis's ends than beside them."""
+    pairs = (_roughness(lines, width, order) for order in (1, 4))
+    return max(across / (beside or 1) for across, beside in pairs)
+
+
+def _roughness(lines: np.ndarray, width: int, order: int) -> tuple[float, float]:
+    """The largest differences of means over `width` points: across the ends, and beside them."""
     reach = BESIDE * width
     joined = np.concatenate([lines[-reach:], lines[:reach]])
     joined = joined.reshape(2 * BESIDE, width, -1).mean(axis=1)
     group = max(1, min(width, joined.shape[1] // 16))
     joined = joined[:, : joined.shape[1] // group * group].reshape(len(joined), -1, group).mean(2)
-    ratios = []
-    for order in (1, 4):
-        rough = np.sqrt(np.mean(np.diff(joined, order, axis=0) ** 2, axis=1))
-        across = np.arange(BESIDE - order, BESIDE)
-        beside = np.delete(rough, across).max() + FAINT * np.ptp(lines)
-        ratios.append(rough[across].max() / (beside or 1))
-    return max(ratios)
+    rough = np.sqrt(np.mean(np.diff(joined, order, axis=0) ** 2, axis=1))
+    across = np.arange(BESIDE - order, BESIDE)
+    return rough[across].max(), np.delete(rough, across).max() + FAINT * np.ptp(lines)
 
 
 def _bandwidth(frames: np.ndarray, axis: int, noise: float) -> int:

@@ -149,3 +149,13 @@ def test_examining_reads_as_the_fit_did_and_refuses_other_data(soliton, tmp_path
     failed = replace(fit, stages={"weak": judge(fit.library, Estimate.failure(3, "No."), None)})
     with pytest.raises(ed.InputError, match="failed"):
         ed.predict(failed, tmp_path / "u.npy")
+
+
+@pytest.mark.parametrize("shift", range(0, 16, 2))
+def test_a_narrow_peak_on_the_edge_leaves_data_periodic(shift):
+    t, x = np.linspace(0, 0.2, 41), np.arange(96.0)
+    away, spread = (x - shift + 48) % 96 - 48, 8 + 4 * t[:, None]
+    data = ed.add_noise(dataset(np.exp(-(away**2) / spread) / spread**0.5, t=t, x=x), 0.02)
+    (experiment,) = ed.read(data)
+    noise = {"u": 0.02 * float(data.u.std())}
+    assert choose_solver(fit_of(HEAT, [1.0], 1e-3), experiment, noise).method == "spectral"

@@ -79,7 +79,8 @@ def run_deepxde(path, seed, width, points, adam):
         model.compile("adam", lr=1e-2, external_trainable_variables=lambdas)
         model.train(adam, verbose=0)
     dde.optimizers.set_LBFGS_options(maxiter=10**6, gtol=0)
-    model.compile("L-BFGS", external_trainable_variables=lambdas)
+    # Torch's L-BFGS skips its update where y.s < 1e-10, so a small loss would stall it.
+    model.compile("L-BFGS", loss_weights=[1e4, 1e4], external_trainable_variables=lambdas)
     model.train(verbose=0)
 
 

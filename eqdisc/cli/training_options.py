@@ -16,7 +16,7 @@ training_options = together(
         type=click.Choice(CHOICES["activation"], case_sensitive=False),
         help="The network's activation; by default tanh.",
     ),
-    click.option("--depth", type=int, help="Hidden layers; by default 4."),
+    click.option("--depth", type=int, help="Hidden layers; by default 4 to identify, 6 to solve."),
     click.option("--width", type=int, help="Units a layer; by default grown as needed."),
     click.option("--samples", type=int, help="Data points a field and network."),
     click.option("--collocation", type=int, help="Points at which the equation is imposed."),

@@ -64,6 +64,8 @@ def fit_pinn(
     if (failure := _failure(joint, message)) or not joint.latest:
         failed = Estimate.failure(len(joint.point), failure, details)
         return failed, lambda form: failed
+    if message and _loose(joint.latest.estimate).any():
+        message += " More training may determine what it leaves open."
     estimate = replace(allow_for_misfit(joint.latest.estimate), message=message, details=details)
     return replace(estimate, status="unfinished" if message else "converged"), joint.latest.probe
 
@@ -111,7 +113,7 @@ def _train(joint: Joint) -> bool:
             return True
         if joint.spent:
             close = settled and now.error < 100 * joint.options.precision
-            return bool(last and (steady or close))
+            return bool(last and (close or (steady and (settled or _limited_by_noise(joint)))))
         gains = [before.get(patch, np.inf) / level for patch, level in levels.items()]
         if np.average(gains, weights=now.shares) < 2:
             untried = [
@@ -124,6 +126,10 @@ def _train(joint: Joint) -> bool:
         else:
             joint.retire([p for p, share in zip(levels, now.shares, strict=True) if share < IDLE])
         last, before, now = now, levels, joint.round()
+
+
+def _limited_by_noise(joint: Joint) -> bool:
+    return all(patch.check.noisy for patch in joint.patches)
 
 
 def _loose(estimate: Estimate) -> np.ndarray:

@@ -180,3 +180,14 @@ def test_pure_noise_is_not_called_a_steady_state():
 def test_an_equation_with_an_axis_too_many_is_told_so():
     with pytest.raises(ed.DataError, match="Its axes are t, x, so use an equation without y"):
         weak(on_grid(u=HEAT), "zk_rlw")
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("noise", [0.3, 0.6])
+def test_a_term_below_its_noise_may_still_imitate_another(noise, seed):
+    """One mode about a level of 5 fixes r - 4*D alone, though u_xx is lost in the noise."""
+    t, x = np.linspace(0, 2, 60), np.linspace(1.35, 4, 40)
+    mode = np.exp(-0.7 * t[:, None]) * np.sin(2 * x)
+    u = 5 + mode + noise * mode.std() * np.random.default_rng(seed).normal(size=mode.shape)
+    fit = weak({"t": t, "x": x, "u": u}, "u_t = D*u_xx + r*(u - 5)")
+    assert (fit.verdict, fit.values) == ("degenerate", {})

@@ -7,8 +7,6 @@ import scipy.linalg
 
 ROUNDING = 1e-14
 """Information below this share of the largest is lost to rounding."""
-TRIFLE = 0.1
-"""A term with less than this share of its noise's information vanishes, whatever it looks like."""
 
 
 @dataclass(frozen=True)
@@ -22,19 +20,24 @@ class Directions:
 
 
 def split_directions(
-    information: np.ndarray, noise_information: np.ndarray, scales: np.ndarray
+    information: np.ndarray, noise_information: np.ndarray, scales: np.ndarray, apart: bool = True
 ) -> Directions:
     """A direction is open when the data fix it no better than noise would.
 
     The open basis is orthonormal in units of `scales`, and the determined one is its complement.
+    With `apart`, a term that is below its noise is taken to vanish.
     """
+    # A coefficient that has run off to infinity, as K can in u/K, has no finite scale.
+    scales = np.where(np.isfinite(scales), scales, 1)
     outer = np.outer(scales, scales)
     signal, noise = information * outer, noise_information * outer
     floor = ROUNDING * max(np.trace(signal), np.trace(noise)) or 1.0
     noise = noise + floor * np.eye(len(scales))
     ratios, vectors = _eigenpairs(signal, noise)
     count = int(np.sum(ratios <= 1))
-    loose = _with_dead_terms_apart(vectors[:, :count], signal, noise)
+    loose = vectors[:, :count]
+    if apart:
+        loose = _with_dead_terms_apart(loose, signal, noise)
     basis = np.linalg.qr(np.hstack([loose, vectors[:, count:]]))[0] * scales[:, None]
     return Directions(basis[:, count:], basis[:, :count], ratios)
 
@@ -49,18 +52,9 @@ def _with_dead_terms_apart(loose: np.ndarray, signal: np.ndarray, noise: np.ndar
     Its scale is huge, so that a chance likeness to other terms would otherwise draw them in.
     """
     live = np.diag(signal) > np.diag(noise)
-    if not live.all():
-        live |= _like_live_terms(signal, noise, live)
     if live.all():
         return loose
     block, axes = np.ix_(live, live), np.eye(len(live))
     ratios, vectors = _eigenpairs(signal[block], noise[block])
     apart = np.hstack([axes[:, ~live], axes[:, live] @ vectors[:, ratios <= 1]])
     return apart if apart.shape == loose.shape else loose
-
-
-def _like_live_terms(signal: np.ndarray, noise: np.ndarray, live: np.ndarray) -> np.ndarray:
-    """The terms that are mostly a sum of live ones. Noise is not, so they are faint but real."""
-    cross = signal[live]
-    shared = np.sum(cross * np.linalg.lstsq(cross[:, live], cross, rcond=None)[0], axis=0)
-    return shared > np.maximum(np.diag(signal) / 2, TRIFLE * np.diag(noise))

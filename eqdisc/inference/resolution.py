@@ -57,6 +57,10 @@ def _resolve(
                 return replace(named, degeneracy=degeneracy, measured=measured, named=True)
         if best.degeneracy is None or degeneracy.open > best.degeneracy.open:
             best = _partly_explained(numeric, degeneracy, measured) or best
+    if best.degeneracy is None and valley.count:
+        # Nothing shows that a term below its noise vanishes: it may be a faint copy of others.
+        best = _in_numbers(form, estimate, Valley.of(estimate, apart=False))
+        return replace(best, notes=numeric.notes)
     return best
 
 

@@ -32,13 +32,13 @@ class Valley:
         return self.open.shape[1]
 
     @staticmethod
-    def of(estimate: Estimate) -> Valley:
+    def of(estimate: Estimate, apart: bool = True) -> Valley:
         size = np.sqrt(np.abs(np.diag(estimate.information)))
         usable = np.isfinite(estimate.scales) & (estimate.scales > 0)
         scales = np.where(usable, estimate.scales, 1 / np.where(size > 0, size, 1))
         signal = estimate.information * np.outer(scales, scales)
         noise = estimate.noise_information * np.outer(scales, scales)
-        directions = split_directions(signal, noise, np.ones(len(scales)))
+        directions = split_directions(signal, noise, np.ones(len(scales)), apart)
         fixed, loose = directions.determined, directions.open
         if not loose.size:
             return Valley(scales, loose, np.zeros_like(signal))

@@ -19,12 +19,6 @@ def test_no_coefficients():
     assert split_directions(np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0)).open.shape == (0, 0)
 
 
-def test_a_faint_copy_of_a_term_takes_that_term_with_it():
-    """As u_xx = -k**2*u does, where noise could feign as much information as u_xx holds."""
-    rng = np.random.default_rng(0)
-    live = rng.normal(size=400)
-    columns = np.column_stack([-live + 0.2 * rng.normal(size=400), live])
-    information = columns.T @ columns
-    noise = np.diag([1.2, 0.005] * information.diagonal())
-    ((first, second),) = split_directions(information, noise, np.ones(2)).open.T
-    assert second / first == pytest.approx(1, abs=0.05)
+def test_a_coefficient_that_has_run_off_is_open():
+    directions = split_directions(np.diag([1e-309, 2]), np.zeros((2, 2)), np.array([np.inf, 1]))
+    assert abs(directions.open.T) == pytest.approx(np.array([[1, 0]]))

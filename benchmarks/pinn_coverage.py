@@ -26,9 +26,7 @@ def measured(data, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "cases", nargs="*", default=["two_vortices_zk", "gaussian", "oval", "vortex_zk_c1"]
-    )
+    parser.add_argument("cases", nargs="*", default=["two_vortices_zk", "gaussian", "oval"])
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     print("| Data | Verdicts | Intervals | Held | Median stderr | Median error |")

@@ -19,8 +19,9 @@ SAFETY = 2
 """On the standard error from errors that are not noise, which has few cells to go by."""
 ABSORBED = 0.25
 """A term is taken to absorb about this share of a misfit, such as a solver's error."""
-STRAIN = 4
-"""Obeying even the true equation may raise a network's squared error by this factor."""
+STRAIN, HARD_STRAIN = 4, 36
+"""Obeying even the true equation may raise a network's squared error by the first factor; and by
+the second on a field so hard that it needs windows."""
 
 
 def combine(
@@ -51,7 +52,8 @@ def combine(
     )
     covariance = cautious @ variance @ cautious + doubts.T @ doubts
     misfit, chance = max(
-        map(_misfit, [*patches, *retired]), key=lambda own: (own[1] < SIGNIFICANT, own[0])
+        (_misfit(patch, patches) for patch in [*patches, *retired]),
+        key=lambda own: (own[1] < SIGNIFICANT, own[0]),
     )
     outer = np.outer(scales, scales)
     return Estimate(
@@ -91,10 +93,13 @@ def _noise_variance(patches: Sequence[Patch], evidence: Sequence[Evidence]) -> n
     return summed.T @ summed
 
 
-def _misfit(patch: Patch) -> tuple[float, float]:
+def _misfit(patch: Patch, among: Sequence[Patch]) -> tuple[float, float]:
     """How much worse the fit is for obeying the equation, and the chance that noise did that."""
     joint, alone = patch.check, patch.alone
-    excess = joint.total - alone.noise - STRAIN * alone.systematic
+    hard = patch.whole and any(p.experiment is patch.experiment and not p.whole for p in among)
+    # Noise can hide about one standard error's worth of the network's own error.
+    own_error = alone.systematic + alone.doubt
+    excess = joint.total - alone.noise - (HARD_STRAIN if hard else STRAIN) * own_error
     held_out = min(pool.samples.size - pool.trainable for pool in patch.pools.values())
     spread = alone.data * (0.05 + 2 / np.clip(held_out, 1, CHECKED) ** 0.5) + 1e-300
     return float(max(excess, 0) ** 0.5), float(ndtr(-excess / spread))

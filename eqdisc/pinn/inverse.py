@@ -13,7 +13,7 @@ from eqdisc.data.observations import Observations
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.measuring import misfits
 from eqdisc.inference.rank import split_directions
-from eqdisc.pinn.combining import allow_for_misfit
+from eqdisc.pinn.combining import HARD_STRAIN, allow_for_misfit
 from eqdisc.pinn.joint import Assessment, Joint
 from eqdisc.pinn.options import Training
 from eqdisc.pinn.patch import Patch
@@ -142,11 +142,11 @@ def _moves(joint: Joint, now: Assessment) -> list[Callable[[Joint, Assessment], 
     """The ways to refine, the most promising first. Each says whether it changed anything."""
     if joint.options.width:
         return []
-    if misfits(now.estimate, ROUGH):
-        # Any equation fits a window that is small enough.
+    shortfall = np.average([_shortfall(patch) for patch in joint.patches], weights=now.shares)
+    if misfits(now.estimate, max(ROUGH, HARD_STRAIN**0.5 * shortfall)):
+        # The fault is the equation's, and any equation fits a window that is small enough.
         return [_widen]
-    rough = np.average([_shortfall(patch) for patch in joint.patches], weights=now.shares) > CLOSE
-    return [_zoom_closer, _widen] if rough else [_widen, _zoom_closer]
+    return [_zoom_closer, _widen] if shortfall > CLOSE else [_widen, _zoom_closer]
 
 
 def _widen(joint: Joint, now: Assessment) -> bool:

@@ -45,7 +45,7 @@ from eqdisc.files import check_writable
 def identify(
     data: tuple[str, ...], json_path: str | None, report: str | None, method: str, **options: Any
 ) -> None:
-    """Fit an equation to DATA, and say what the data cannot determine.
+    """Fit an equation to DATA, and say what they cannot determine.
 
     Several files are several experiments. The exit status is 0 with any verdict, 1 if the fit
     failed and 2 for bad input.

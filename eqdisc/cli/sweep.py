@@ -18,7 +18,7 @@ from eqdisc.files import check_writable, write_text
 def sweep(
     plan: str, store: str | None, workers: int | None, cluster: str | None, output: str | None
 ) -> None:
-    """Run a grid of cases and seeds, and print the mean, spread and RMSE of each case.
+    """Run a grid of cases and seeds, and print their statistics.
 
     Each run is stored as it ends, so the same command resumes a sweep that was stopped.
     """

@@ -4,8 +4,8 @@
 
 Each program runs in a process of its own, and logs its coefficients as it goes. DeepXDE has
 float64, L-BFGS, scaled inputs, points drawn where the field is, and the Laplacian differentiated
-once for both of its terms. It is credited at its first moment below an RMSE, and stopped at 1e-2.
-eqdisc has default options, and is credited only from when it stays below.
+once for both of its terms. eqdisc has default options. A cell gives the first moment below
+an RMSE, and the moment from which the run stays below it.
 """
 
 import argparse
@@ -21,12 +21,11 @@ from pathlib import Path
 import numpy as np
 
 TRUTH = np.array([2.0, 0.0, 1.0])
-LEVELS = (1e-1, 1e-2, 1e-3, 1e-4)
+LEVELS = (1e-2, 1e-3, 1e-4)
 PEERS = {
-    "4x20, 3000 points": {"width": 20, "points": 3000, "adam": 0},
-    "4x20, 1000 points": {"width": 20, "points": 1000, "adam": 0},
-    "4x20, 1000 points, Adam first": {"width": 20, "points": 1000, "adam": 300},
-    "4x12, 1000 points": {"width": 12, "points": 1000, "adam": 0},
+    "4x20, 3000 points": {"width": 20, "points": 3000},
+    "4x20, 1000 points": {"width": 20, "points": 1000},
+    "4x12, 1000 points": {"width": 12, "points": 1000},
 }
 
 
@@ -48,7 +47,7 @@ def run_eqdisc(path, seed):
     log([*fit.values.values()])
 
 
-def run_deepxde(path, seed, width, points, adam):
+def run_deepxde(path, seed, width, points):
     os.environ["DDE_BACKEND"] = "pytorch"
     import deepxde as dde
     import torch
@@ -75,38 +74,37 @@ def run_deepxde(path, seed, width, points, adam):
     centre, spread = torch.tensor(where.mean(axis=0)), torch.tensor([2.5, 5.0, 5.0])
     network.apply_feature_transform(lambda x: (x - centre) / spread)
     model = dde.Model(dde.data.PDE(box, residual, [observed], anchors=where), network)
-    if adam:
-        model.compile("adam", lr=1e-2, external_trainable_variables=lambdas)
-        model.train(adam, verbose=0)
     dde.optimizers.set_LBFGS_options(maxiter=10**6, gtol=0)
     # Torch's L-BFGS skips its update where y.s < 1e-10, so a small loss would stall it.
     model.compile("L-BFGS", loss_weights=[1e4, 1e4], external_trainable_variables=lambdas)
     model.train(verbose=0)
 
 
-def race(label, call, limit, goal):
+def race(label, call, limit):
     """Run a call in a new process, and print its row."""
     began, history = time.time(), []
     command = [sys.executable, __file__, "--child", json.dumps(call)]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as child:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
         for line in child.stdout:
             if line.startswith("LOG"):
                 history.append(json.loads(line[3:]))
-                if goal and (history[-1][1] <= goal or history[-1][0] > began + limit):
+                if history[-1][0] > began + limit:
                     child.kill()
                     break
     times, errors, memory = np.array(history).T
-    best = np.minimum.accumulate(errors) if goal else np.maximum.accumulate(errors[::-1])[::-1]
-    cells = [f"{times[best <= v][0] - began:.1f}" if best[-1] <= v else "-" for v in LEVELS]
-    last = f"{best[-1]:.1e} at {times[-1] - began:.0f} s | {memory[-1]:.2f}"
+    worst_to_come = np.maximum.accumulate(errors[::-1])[::-1]
+
+    def first(below):
+        return f"{times[below][0] - began:.1f}" if below.any() else "-"
+
+    cells = [f"{first(errors <= level)} / {first(worst_to_come <= level)}" for level in LEVELS]
+    last = f"{errors[-1]:.1e} at {times[-1] - began:.0f} s | {memory[-1]:.2f}"
     print(f"| {label} | {' | '.join(cells)} | {last} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--limit", type=float, default=300)
+    parser.add_argument("--limit", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--programs", nargs="*", default=PROGRAMS, choices=PROGRAMS)
     parser.add_argument("--child", help=argparse.SUPPRESS)
@@ -124,9 +122,9 @@ def main():
         np.savez(call["path"], **{name: data[name].values for name in data.variables})
         for name in arguments.programs:
             if name == "eqdisc":
-                race(name, call, arguments.limit, goal=0)
+                race(name, call, np.inf)
             else:
-                race(f"DeepXDE, {name}", call | PEERS[name], arguments.limit, goal=1e-2)
+                race(f"DeepXDE, {name}", call | PEERS[name], arguments.limit)
 
 
 if __name__ == "__main__":

@@ -169,7 +169,7 @@ class Joint:
         ]
         drift = self.point - np.mean(self._visited[-BURSTS:] or [self.point], axis=0)
         estimate = combine(self.patches, evidence, self.point, self.scales, drift, self.retired)
-        estimate = replace(estimate, point=np.clip(estimate.point, *self.bounds))
+        estimate = replace(estimate, point=_within(estimate.point, self.bounds))
         variances = np.linalg.eigvalsh(estimate.covariance / np.outer(self.scales, self.scales))
         parts = [own.information for own in evidence]
         inverse = np.linalg.pinv(np.sum(parts, axis=0))
@@ -227,6 +227,14 @@ class Joint:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
+
+
+def _within(point: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The point inside the bounds, and exactly on one that scaling has rounded it off."""
+    point = np.clip(point, *bounds)
+    for bound in bounds:
+        point = np.where(np.isclose(point, bound, rtol=1e-14, atol=0), bound, point)
+    return point
 
 
 def _mean_squares(loss: Loss, vector: Tensor) -> list[float]:

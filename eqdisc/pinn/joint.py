@@ -53,7 +53,8 @@ class Joint:
         self.form, self.trainer, self.options = library.form, trainer, trainer.options
         self.laws = chosen_laws(library, self.options.conserve)
         self.device, self.rng = choose_device(self.options.device), np.random.default_rng(seed)
-        self.given, self.bounds = map(np.array, (library.starts(), library.limits()))
+        self.given = np.array(self.form.starts(library.canonical_values(library.start)))
+        self.bounds = np.array(self.form.limits(library.bounds))
         self.point, self.scales = np.zeros(len(self.given)), np.ones(len(self.given))
         self.patches: list[Patch] = []
         self.retired: list[Patch] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -105,6 +106,15 @@ class Form:
                     holding[symbol].append(monomial)
             rows.append(tuple(partial(sp.Add(*holding[c]), c) for c in self.coefficients))
         return tuple(rows)
+
+    def starts(self, given: Mapping[sp.Symbol, sp.Expr]) -> list[float]:
+        """Each coefficient's starting value; NaN where none is given."""
+        return [float(given.get(symbol, math.nan)) for symbol in self.coefficients]
+
+    def limits(self, bounds: Mapping[str, tuple[float, float]]) -> list[list[float]]:
+        """The coefficients' lower bounds, and their upper bounds; infinite where none is given."""
+        pairs = [bounds.get(name, (-math.inf, math.inf)) for name in self.coefficient_names]
+        return [[low for low, _ in pairs], [high for _, high in pairs]]
 
     def substitute(self, values: Mapping[sp.Symbol, float | sp.Expr]) -> Form:
         """The form with some coefficients replaced by numbers."""

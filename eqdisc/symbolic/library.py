@@ -127,16 +127,6 @@ class Library(Equation):
             )
         }
 
-    def starts(self) -> list[float]:
-        """Each canonical coefficient's starting value; NaN where none was given."""
-        given = self.canonical_values(self.start)
-        return [float(given.get(symbol, math.nan)) for symbol in self.form.coefficients]
-
-    def limits(self) -> tuple[list[float], list[float]]:
-        """The canonical coefficients' lower bounds, and their upper bounds."""
-        pairs = [self.bounds.get(c.name, (-math.inf, math.inf)) for c in self.form.coefficients]
-        return [low for low, _ in pairs], [high for _, high in pairs]
-
     def term(self, coefficient: str) -> str:
         """What a coefficient multiplies (the derivative by it), as text: a part an equation."""
         symbol = next(c for c in self.coefficients if c.name == coefficient)

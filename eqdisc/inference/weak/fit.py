@@ -104,11 +104,10 @@ def fit_form(
     bounds: Mapping[str, tuple[float, float]] | None = None,
 ) -> Estimate:
     """Fit one form."""
-    limits = [(bounds or {}).get(name, (-np.inf, np.inf)) for name in form.coefficient_names]
-    given = np.array([float((start or {}).get(c, np.nan)) for c in form.coefficients])
+    given, limits = np.array(form.starts(start or {})), np.array(form.limits(bounds or {}))
     try:
         with np.errstate(all="ignore"):
-            return _fit(blocks, Columns.of(form), given, np.reshape(limits, (-1, 2)).T)
+            return _fit(blocks, Columns.of(form), given, limits)
     except (Unfit, np.linalg.LinAlgError) as error:
         return Estimate.failure(len(given), f"The weak form found nothing to fit: {error}.")
 

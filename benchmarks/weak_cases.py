@@ -12,7 +12,7 @@ from scipy import ndimage, signal
 
 import eqdisc as ed
 from eqdisc.data.observations import Grid
-from eqdisc.data.reading import Wanted
+from eqdisc.data.request import Wanted
 
 PDEFIND = {
     "pdefind-burgers": {"c_u_ux": 1, "c_uxx": -0.1},

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from eqdisc.loading import loading
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import eqdisc` and `eqdisc --help` stay instant.
@@ -54,7 +56,8 @@ __all__ = sorted(_EXPORTS)
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'eqdisc' has no attribute {name!r}")
-    return getattr(import_module(f"eqdisc.{_EXPORTS[name]}"), name)
+    with loading(module := f"eqdisc.{_EXPORTS[name]}"):
+        return getattr(import_module(module), name)
 
 
 def __dir__() -> list[str]:

@@ -1,34 +1,29 @@
-"""`identify`: from data and a library to coefficients and a verdict."""
+"""`identify`: from data and a library to coefficients and a verdict.
+
+Each step imports its own modules, so that a run loads only what it uses.
+"""
 
 from __future__ import annotations
 
-import inspect
-import time as clock
-from collections.abc import Callable, Mapping, Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from numbers import Integral, Real
 from typing import Any
 
-from eqdisc import __version__
 from eqdisc.clusters import executor_of
-from eqdisc.data.reading import read
-from eqdisc.errors import InputError
-from eqdisc.inference.drift import conservation_evidence
+from eqdisc.data.observations import Observations
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.fit import Fit
+from eqdisc.inference.screened import Screening
 from eqdisc.inference.stage import Stage
-from eqdisc.inference.storage import jsonable
 from eqdisc.inference.verdict import judge
-from eqdisc.inference.weak.blocks import weak_obstacle
-from eqdisc.inference.weak.fit import fit_weak
-from eqdisc.inference.weak.missing import missing_term
-from eqdisc.inference.weak.screening import screen as screen_terms
-from eqdisc.pinn.options import Training
+from eqdisc.loading import loading
 from eqdisc.preparation import prepare
+from eqdisc.settings import Settings
+from eqdisc.symbolic.library import Library
 
-METHODS = ("auto", "pinn", "weak")
-_READING = [name for name in inspect.signature(read).parameters if name not in ("source", "wanted")]
-_DECLARING = ["fix", "coords", "time", "real", "degree", "order"]
+Timed = tuple[Estimate, Probe, float]
+"""An estimator's result, and the seconds that it took."""
 
 
 def identify(
@@ -61,79 +56,80 @@ def identify(
             coefficients; `coords`, `time` and `real`, for text; `degree` and `order`, for
             "generic".
     """
-    _check(method, seed, tolerance, options)
-    training = Training(**_pick(options, Training.names()))
-    library, observations = prepare(data, library, **_pick(options, _READING + _DECLARING))
+    settings = Settings(method, screen, seed, tolerance, options)
+    library, observations = prepare(data, library, **settings.preparing())
     notify("read", observations)
 
-    screening, kept = None, library
-    if screen:
-        screening = screen_terms(library, observations, optimizers=optimizers, seed=seed)
-        dropped = [c.name for c in library.coefficients if c.name not in screening.selected]
-        kept = library.replace(
-            fixed=library.fixed | dict.fromkeys(dropped, 0),
-            bounds={name: bounds for name, bounds in library.bounds.items() if name not in dropped},
-        )
+    screening = _screen(library, observations, optimizers, seed) if screen else None
+    kept = library.keeping(screening.selected) if screening else library
 
     stages: dict[str, Stage] = {}
 
-    def run(name: str, estimator: Callable[[], tuple[Estimate, Probe]]) -> Estimate:
-        began = clock.perf_counter()
-        estimate, probe = estimator()
-        seconds = clock.perf_counter() - began
+    def judged(name: str, estimate: Estimate, probe: Probe, seconds: float) -> Estimate:
         stages[name] = judge(
             library, estimate, probe, tolerance=tolerance, seconds=seconds, screening=screening
         )
         notify(name, stages[name])
         return estimate
 
-    evidence, start, noise = {}, None, None
-    if method == "weak" or (method == "auto" and not weak_obstacle(kept.form, observations)):
-        with nullcontext() if executor is None else executor_of(executor) as workers:
-            weak = run("weak", lambda: fit_weak(kept, observations, executor=workers))
-        if weak.status != "failed":
-            start, noise = weak.point, weak.details["noise"]
-            if stages["weak"].misfit.significant:
-                evidence["missing_term"] = missing_term(kept, observations, weak)
+    weak = None
+    if method == "weak" or (method == "auto" and _weak_form_applies(kept, observations)):
+        estimate = judged("weak", *_weak_form(kept, observations, executor))
+        weak = None if estimate.status == "failed" else estimate
     if method != "weak":
         # The PINN deals with Ctrl-C itself, but not while torch is still loading.
         with suppress(KeyboardInterrupt) if stages else nullcontext():
-            from eqdisc.pinn.inverse import fit_pinn
+            judged("pinn", *_pinn(kept, observations, settings, weak))
 
-            run("pinn", lambda: fit_pinn(kept, observations, training, seed, start))
-    evidence["conservation"] = conservation_evidence(library, observations, noise)
-
-    settings = {"method": method, "screen": screen, "tolerance": tolerance}
-    record = {
-        "data": observations.to_dict(),
-        "options": settings | _recordable(options),
-        "seed": int(seed),
-        "version": __version__,
-    }
-    return Fit(library, stages, record, {name: part for name, part in evidence.items() if part})
+    evidence = {}
+    if weak and stages["weak"].misfit.significant:
+        evidence["missing_term"] = _missing_term(kept, observations, weak)
+    if library.models:
+        evidence["conservation"] = _conservation(library, observations, weak)
+    found = {name: section for name, section in evidence.items() if section}
+    return Fit(library, stages, settings.record(observations), found)
 
 
-def _check(method: str, seed: int, tolerance: float, options: Mapping[str, Any]) -> None:
-    if method not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
-    if not (isinstance(tolerance, Real) and tolerance >= 0):
-        raise InputError(f"tolerance must be a share such as 0.02, not {tolerance!r}.")
-    known = [*_READING, *_DECLARING, *Training.names()]
-    if unknown := sorted(options.keys() - known):
-        raise InputError(f"Unknown option {unknown[0]!r}. The options are {', '.join(known)}.")
-    if method == "weak" and (unused := sorted(_pick(options, Training.names()))):
-        raise InputError(f"{unused[0]} is an option of the PINN, which method weak does not run.")
+def _screen(
+    library: Library, observations: Observations, optimizers: Sequence[Any], seed: int
+) -> Screening:
+    from eqdisc.inference.weak.screening import screen
+
+    return screen(library, observations, optimizers=optimizers, seed=seed)
 
 
-def _pick(options: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in names}
+def _weak_form_applies(library: Library, observations: Observations) -> bool:
+    from eqdisc.inference.weak.blocks import weak_obstacle
+
+    return not weak_obstacle(library.form, observations)
 
 
-def _recordable(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options as JSON values. The library's own record covers those that declare it."""
-    kept = {name: value for name, value in options.items() if name not in [*_DECLARING, "monitor"]}
-    if not isinstance(laws := kept.get("conserve", ""), str):
-        kept["conserve"] = [getattr(law, "name", law) for law in laws]
-    return jsonable(kept)
+def _weak_form(library: Library, observations: Observations, executor: Any) -> Timed:
+    from eqdisc.inference.weak.fit import fit_weak
+
+    with nullcontext() if executor is None else executor_of(executor) as workers:
+        began = time.perf_counter()
+        return *fit_weak(library, observations, executor=workers), time.perf_counter() - began
+
+
+def _pinn(
+    library: Library, observations: Observations, settings: Settings, weak: Estimate | None
+) -> Timed:
+    with loading("torch"):
+        from eqdisc.pinn.inverse import fit_pinn
+
+    began, start = time.perf_counter(), weak.point if weak else None
+    found = fit_pinn(library, observations, settings.training(), settings.seed, start)
+    return *found, time.perf_counter() - began
+
+
+def _missing_term(library: Library, observations: Observations, weak: Estimate) -> Any:
+    from eqdisc.inference.weak.missing import missing_term
+
+    return missing_term(library, observations, weak)
+
+
+def _conservation(library: Library, observations: Observations, weak: Estimate | None) -> Any:
+    from eqdisc.inference.drift import conservation_evidence
+
+    return conservation_evidence(library, observations, weak.details["noise"] if weak else None)

@@ -8,7 +8,8 @@ from typing import Any
 from eqdisc.data.complexes import split_complex
 from eqdisc.data.names import usual_names
 from eqdisc.data.observations import Observations
-from eqdisc.data.reading import Wanted, read
+from eqdisc.data.reading import read
+from eqdisc.data.request import Wanted
 from eqdisc.errors import InputError
 from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.equation import names_of

@@ -8,17 +8,16 @@ import numpy as np
 
 from eqdisc.data.names import span
 from eqdisc.data.observations import Observations
-from eqdisc.errors import DataError, InputError
+from eqdisc.data.reading import READING
+from eqdisc.errors import DataError
 from eqdisc.inference.fit import Fit
 from eqdisc.preparation import prepare
-
-READING = ("fields", "axes", "dims", "sigma", "missing", "window", "stride")
+from eqdisc.settings import refuse_unknown
 
 
 def observations_for(fit: Fit, data: Any, reading: dict[str, Any]) -> Observations:
     """Read with the options that the fit recorded, and over them those in `reading`."""
-    if unknown := sorted(reading.keys() - {*READING}):
-        raise InputError(f"Unknown option {unknown[0]!r}. The options are {', '.join(READING)}.")
+    refuse_unknown(reading, READING)
     recorded = {name: value for name, value in recorded_options(fit).items() if name in READING}
     library, observations = prepare(data, fit.library, **recorded | reading)
     if library.form.fields != fit.library.form.fields:

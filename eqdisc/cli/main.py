@@ -1,5 +1,7 @@
 """The `eqdisc` command, and how errors become exit statuses."""
 
+import atexit
+import gc
 import os
 import re
 from importlib import import_module
@@ -56,6 +58,8 @@ class _Group(click.Group):
 @click.version_option(__version__, prog_name="eqdisc")
 def main() -> None:
     """Find the PDE behind space-time data, and learn what the data cannot determine."""
+    # Python would end by scanning every object of SymPy and torch for garbage.
+    atexit.register(gc.freeze)
 
 
 for _name in COMMANDS:

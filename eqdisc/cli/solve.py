@@ -120,7 +120,7 @@ def _value(text: str, name: str, equation: Any) -> Any:
     import xarray as xr
 
     from eqdisc.data.observations import Grid
-    from eqdisc.data.reading import Wanted
+    from eqdisc.data.request import Wanted
 
     name = name if name in equation.fields else "u"
     time = equation.time.name if equation.time else "t"

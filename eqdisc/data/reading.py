@@ -19,7 +19,8 @@ from eqdisc.data.sources import about, gather
 from eqdisc.data.variables import Contents
 from eqdisc.errors import DataError
 
-__all__ = ["Wanted", "read"]
+READING = ("fields", "axes", "dims", "sigma", "missing", "window", "stride")
+"""The options of `read` that a user may pass on through other functions."""
 
 
 def read(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import sympy as sp
@@ -92,6 +92,12 @@ class Library(Equation):
     def fix(self, values: Values) -> Library:
         """The family with more coefficients known."""
         return self.replace(fixed=self.fixed | {name_of(k): v for k, v in values.items()})
+
+    def keeping(self, names: Collection[str]) -> Library:
+        """The family with every other unknown coefficient at zero, whatever its bounds."""
+        zeros = {symbol.name: 0 for symbol in self.coefficients if symbol.name not in names}
+        bounds = {name: pair for name, pair in self.bounds.items() if name not in zeros}
+        return self.replace(fixed=self.fixed | zeros, bounds=bounds) if zeros else self
 
     def replace(self, **changes: Any) -> Library:
         """The same declaration with other options."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import eqdisc as ed
-from eqdisc.data.reading import Wanted
+from eqdisc.data.request import Wanted
 
 
 class Wave:

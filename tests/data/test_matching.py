@@ -10,7 +10,7 @@ import xarray as xr
 import eqdisc as ed
 from eqdisc.data.complexes import split_complex
 from eqdisc.data.observations import Samples
-from eqdisc.data.reading import Wanted
+from eqdisc.data.request import Wanted
 
 
 def test_options_then_names_then_a_single_leftover(wave):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import eqdisc as ed
-from eqdisc.data.reading import Wanted
+from eqdisc.data.request import Wanted
 
 UNIT = {"axes": {"x": "0:1", "t": "0:1"}, "dims": "x,t"}
 IMAGES = {"axes": {"x": "0:119", "y": "0:149", "t": "0:24"}, "dims": "x,y,t"}

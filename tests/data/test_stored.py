@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import eqdisc as ed
 from eqdisc.data import limits, stored
 from eqdisc.data.complexes import split_complex
-from eqdisc.data.reading import Wanted
+from eqdisc.data.request import Wanted
 from eqdisc.data.stored import Stored
 
 

@@ -15,4 +15,7 @@ def choose_device(name: str | None) -> torch.device:
             f"The device {name!r} cannot compute in double precision here "
             f"({str(error).splitlines()[0][:120]}). Use cpu, or cuda on a machine with a GPU."
         ) from None
+    # Once glibc has freed so large a block, it recycles smaller ones (see mallopt's manual).
+    # Otherwise each pass through a network gets fresh pages, which triples its time.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     return device

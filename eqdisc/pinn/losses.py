@@ -68,7 +68,7 @@ class Block:
         partials = self.compiled.partials(values) * self.weight[:, None]
         size, jets = self.network.size, len(self._symbols)
         for by_variable, rows in zip(partials, jacobian.chunk(len(partials)), strict=True):
-            each = rows if self.group == 1 else rows.new_empty((len(self.points), rows.shape[1]))
+            each = rows if self.group == 1 else rows.new_empty((rows.shape[1], len(self.points))).T
             run.jacobian(
                 self._cotangent(run, by_variable[:jets]), self.network.layers(each[:, :size])
             )
@@ -92,14 +92,14 @@ class Block:
         self, weights: Tensor, coefficients: Tensor, record: bool = False
     ) -> tuple[Pass, dict[sp.Symbol, Tensor]]:
         run = self.network.run(weights, self._inputs, self.compiled.series, record)
-        jets = run.output[self._where[0], :, self._where[1]] * self._factor + self._offset
+        jets = run.output[self._where] * self._factor + self._offset
         values = dict(zip(self._symbols, jets, strict=True))
         values.update(zip(self.compiled.form.coefficients, coefficients, strict=True))
         return run, values | self._known
 
     def _cotangent(self, run: Pass, by_jet: Tensor) -> Tensor:
         cotangent = torch.zeros_like(run.output)
-        cotangent[self._where[0], :, self._where[1]] = by_jet * self._factor
+        cotangent[self._where] = by_jet * self._factor
         return cotangent
 
     def _reduce(self, values: Tensor) -> Tensor:
@@ -157,7 +157,7 @@ class Loss:
     def buffers(self) -> list[Tensor]:
         """Room for each network's Jacobian, by its own weights and then the coefficients."""
         return [
-            self.scales.new_empty((sum(block.rows for block in blocks), size + len(self.scales)))
+            self.scales.new_empty((size + len(self.scales), sum(b.rows for b in blocks))).T
             for blocks, size in zip(self.parts, self.sizes, strict=False)
         ]
 

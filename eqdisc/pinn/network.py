@@ -67,12 +67,12 @@ class Network:
         return wider, grown
 
     def input_series(self, points: np.ndarray, series: Series, device: torch.device) -> Tensor:
-        """The series of the scaled coordinates, shape (channels, points, coordinates)."""
-        stacked = np.zeros((len(series.indices), *points.shape))
-        stacked[0] = (points - self.centre) / self.length
+        """The series of the scaled coordinates, shape (channels, coordinates, points)."""
+        stacked = np.zeros((len(series.indices), *points.T.shape))
+        stacked[0] = ((points - self.centre) / self.length).T
         for channel, index in enumerate(series.indices):
             if sum(index) == 1:
-                stacked[channel] = index
+                stacked[channel].T[:] = index
         return torch.as_tensor(stacked, device=device)
 
     def run(self, weights: Tensor, inputs: Tensor, series: Series, record: bool = False) -> Pass:
@@ -80,8 +80,8 @@ class Network:
         layers = self.layers(weights)
         done = Pass(series, layers, [], [], inputs)
         for number, layer in enumerate(layers):
-            z = done.output @ layer[:-1]
-            z[0] += layer[-1]
+            z = _times(layer[:-1].T, done.output)
+            z[0].add_(layer[-1, :, None])
             if record:
                 done.inputs.append(done.output)
             if number == self.depth:
@@ -95,7 +95,7 @@ class Network:
 
 @dataclass
 class Pass:
-    """One run of a network. `output` has the shape (channels, points, fields)."""
+    """One run of a network. `output` has the shape (channels, fields, points)."""
 
     series: Series
     layers: list[Tensor]
@@ -106,8 +106,8 @@ class Pass:
     def gradient(self, cotangent: Tensor, out: list[Tensor]) -> None:
         """Add the gradient of sum(cotangent * output) to `out`, which has a matrix a layer."""
         for number, inputs, back in self._backwards(cotangent):
-            out[number][:-1] += inputs.flatten(0, 1).T @ back.flatten(0, 1)
-            out[number][-1] += back[0].sum(0)
+            out[number][:-1] += (inputs @ back.mT).sum(0)
+            out[number][-1] += back[0].sum(1)
 
     def jacobian(self, cotangent: Tensor, out: list[Tensor]) -> None:
         """Write each point's own gradient to `out`, which has a leading axis of points.
@@ -115,16 +115,21 @@ class Pass:
         Points do not mix, so one backward pass gives them all.
         """
         for number, inputs, back in self._backwards(cotangent):
-            target = out[number]
-            if len(inputs) == 1:
-                torch.mul(inputs[0, :, :, None], back[0, :, None], out=target[:, :-1])
-            else:
-                target[:, :-1] = inputs.permute(1, 2, 0) @ back.transpose(0, 1)
-            target[:, -1] = back[0]
+            target = out[number].permute(1, 2, 0)
+            products, (first, *others) = target[:-1], zip(inputs[:, :, None], back, strict=True)
+            torch.mul(*first, out=products)
+            for pair in others:
+                products.addcmul_(*pair)
+            target[-1] = back[0]
 
     def _backwards(self, cotangent: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
         for number in reversed(range(len(self.layers))):
             yield number, self.inputs[number], cotangent
             if number:
-                above = cotangent @ self.layers[number][:-1].T
+                above = _times(self.layers[number][:-1], cotangent)
                 cotangent = self.series.product_adjoint(self.slopes[number - 1], above)
+
+
+def _times(matrix: Tensor, series: Tensor) -> Tensor:
+    """A matrix times each channel. Points are the last axis, so that inner loops are long."""
+    return torch.bmm(matrix.expand(len(series), -1, -1), series)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-_PANEL = 160
+_PANEL = 96
 """Columns a product, when only the lower triangle of JᵀJ is formed."""
 
 

@@ -14,6 +14,7 @@ from torch import Tensor
 Index = tuple[int, ...]
 Terms = list[tuple[int, int, float]]
 """(i, j, factor): the sum of factor * left[i] * right[j]."""
+_ZERO = torch.zeros((), dtype=torch.float64)
 
 
 class Series:
@@ -60,7 +61,8 @@ def tanh(series: Series, z: Tensor, whole_slope: bool) -> tuple[Tensor, Tensor]:
     """The series of tanh(z) and of its slope 1 - tanh(z)**2."""
     value, slope = torch.empty_like(z), torch.empty_like(z)
     zs, values, slopes = z.unbind(), value.unbind(), slope.unbind()
-    torch.tanh(zs[0], out=values[0])
+    # On a CPU, torch's sigmoid is several times as fast as its tanh.
+    torch.mul(zs[0], 2, out=values[0]).sigmoid_().mul_(2).sub_(1)
     torch.addcmul(z.new_ones(()), values[0], values[0], value=-1, out=slopes[0])
     for k in range(1, len(zs)):
         _accumulate(values[k], series.chain[k], zs, slopes)
@@ -90,8 +92,9 @@ ACTIVATIONS: dict[str, Activation] = {"tanh": tanh, "sin": sin}
 def _accumulate(
     out: Tensor, terms: Terms, left: tuple[Tensor, ...], right: tuple[Tensor, ...]
 ) -> None:
-    out.zero_()
-    for i, j, factor in terms:
+    (i, j, factor), *others = terms
+    torch.addcmul(_ZERO, left[i], right[j], value=factor, out=out)
+    for i, j, factor in others:
         out.addcmul_(left[i], right[j], value=factor)
 
 

@@ -102,7 +102,7 @@ class Linearised:
         self.rows = [part.defined() for part in rows]
         self.errors = np.concatenate([part.errors.ravel() for part in self.rows]) / self.level
         weights = self.surrogate.weights
-        jacobian = weights.new_zeros((len(self.errors) + len(weights), len(weights)))
+        jacobian = weights.new_zeros((len(weights), len(self.errors) + len(weights))).T
         loss = window.loss(self.surrogate, self.rows, self.level)
         loss.linearise(weights, [jacobian[: len(self.errors)]])
         jacobian[len(self.errors) :].fill_diagonal_(PRIOR)

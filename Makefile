@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs peers clean
+.PHONY: demo test lint docs peers bench clean
 
 demo: .venv/.installed
 	mkdir -p build/demo
@@ -26,6 +26,11 @@ docs: .venv/.installed
 # What the scripts in benchmarks/ compare eqdisc with.
 peers: .venv/.installed
 	$(BIN)/pip install -q -c constraints.txt -e '.[bench]'
+
+# Every timing, into build/speed.md. Some of them: make bench ARGS="weak screen"
+bench: peers
+	$(BIN)/python -m compileall -q eqdisc candidates benchmarks
+	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -41,5 +41,6 @@ nav:
       - zk-paper.md
       - kp-paper.md
       - public-data.md
+      - speed.md
   - reference.md
   - architecture.md

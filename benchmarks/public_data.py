@@ -18,7 +18,8 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 from scipy.io import loadmat
-from weak_cases import errors, heading, row
+from tables import heading, row
+from weak_cases import errors
 
 import eqdisc as ed
 from eqdisc.cli.main import main

@@ -9,7 +9,8 @@ import itertools
 import numpy as np
 import scipy.io
 from cases import CASES
-from weak_cases import PDEFIND, changed, errors, heading, noisy, pdefind, public, row
+from tables import heading, row
+from weak_cases import PDEFIND, changed, errors, noisy, pdefind, public
 
 import eqdisc as ed
 from eqdisc.data.observations import Grid

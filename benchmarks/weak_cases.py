@@ -1,4 +1,4 @@
-"""What the weak form's benchmarks share: public data, kinds of noise, and tables.
+"""What the weak form's benchmarks share: public data, kinds of noise, and errors.
 
 The folder of public data sets is named by the environment variable EQDISC_DATA.
 """
@@ -65,14 +65,3 @@ def errors(fit, truth):
         for c, true in found
     ]
     return np.abs(pairs).T
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def row(*cells):
-    texts = (f"{cell:.1e}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(texts)} |", flush=True)

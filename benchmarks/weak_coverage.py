@@ -6,7 +6,8 @@ Run: python benchmarks/weak_coverage.py [--seeds N]
 import argparse
 
 import numpy as np
-from weak_cases import errors, heading, noisy, row
+from tables import heading, row
+from weak_cases import errors, noisy
 
 import eqdisc as ed
 from eqdisc.preparation import prepare

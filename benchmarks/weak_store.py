@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import zarr
 from distributed import Client, LocalCluster, WorkerPlugin
-from weak_cases import heading, row
+from tables import heading, row
 
 EQUATION, TRUTH = "u_t + a*u_x + b*u_xxx", {"a": 1.0, "b": 0.2}
 WAVE_NUMBERS = np.array([0.7, 1.3, 2.9])

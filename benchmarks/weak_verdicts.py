@@ -8,7 +8,8 @@ close around it, unless --full asks for 101 x 200 x 100. Clean data are the same
 import argparse
 
 import cases
-from weak_cases import heading, noisy, pdefind, row
+from tables import heading, row
+from weak_cases import noisy, pdefind
 
 import eqdisc as ed
 from eqdisc.preparation import prepare

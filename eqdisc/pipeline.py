@@ -130,6 +130,6 @@ def _missing_term(library: Library, observations: Observations, weak: Estimate) 
 
 
 def _conservation(library: Library, observations: Observations, weak: Estimate | None) -> Any:
-    from eqdisc.inference.drift import conservation_evidence
+    from eqdisc.inference.conservation import conservation_evidence
 
     return conservation_evidence(library, observations, weak.details["noise"] if weak else None)

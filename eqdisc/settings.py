@@ -49,7 +49,11 @@ class Settings:
 
     def record(self, observations: Observations) -> dict[str, Any]:
         """What repeats the run. The library's own record covers the options that declare it."""
-        own = {"method": self.method, "screen": self.screen, "tolerance": self.tolerance}
+        own: dict[str, Any] = {
+            "method": self.method,
+            "screen": self.screen,
+            "tolerance": self.tolerance,
+        }
         options = own | self._among([*READING, *Training.names()])
         options.pop("monitor", None)
         if not isinstance(laws := options.get("conserve", ""), str):

@@ -1,5 +1,8 @@
 """`identify` from data to verdict, on exact solutions and by the weak form."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,3 +194,17 @@ def test_a_term_below_its_noise_may_still_imitate_another(noise, seed):
     u = 5 + mode + noise * mode.std() * np.random.default_rng(seed).normal(size=mode.shape)
     fit = weak({"t": t, "x": x, "u": u}, "u_t = D*u_xx + r*(u - 5)")
     assert (fit.verdict, fit.values) == ("degenerate", {})
+
+
+def test_the_pinn_starts_without_the_weak_form_and_leaves_the_collector_as_it_was():
+    program = """
+import gc, sys
+import eqdisc as ed
+ed.identify
+import eqdisc.pinn.inverse
+unused = {"eqdisc.inference.weak", "scipy.stats", "scipy.integrate", "scipy.ndimage", "pandas"}
+assert not unused & set(sys.modules), unused & set(sys.modules)
+assert gc.isenabled()
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

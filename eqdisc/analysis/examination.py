@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.analysis.matching import observations_for, require_same
 from eqdisc.analysis.prediction import MOST_EXPERIMENTS, prediction_of
+from eqdisc.analysis.rereading import observations_for, require_same
 from eqdisc.analysis.valleys import profile_evidence
 from eqdisc.analysis.views import field_views, preview_samples
 from eqdisc.data.observations import Observations

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
-from scipy.interpolate import Akima1DInterpolator
 
 from eqdisc.analysis.members import Member
 from eqdisc.analysis.periodic import HEAD, LARGEST_FRAME, Periodic
-from eqdisc.data.observations import Experiment, Grid, Samples
+from eqdisc.data.observations import Experiment, Grid, Samples, points_of
 from eqdisc.errors import DataError
 from eqdisc.inference.fit import Fit
 from eqdisc.inference.weak.signals import measure, widest_smoother
@@ -99,7 +98,7 @@ def _on_one_grid(first: Grid, fields: Mapping[str, Grid | Samples]) -> bool:
 
 def _frames(grid: Grid, time: int, part: slice) -> Grid:
     index = tuple(part if axis == time else slice(None) for axis in range(len(grid.shape)))
-    return Grid(tuple(x[i] for x, i in zip(grid.axes, index, strict=True)), grid.block(index))
+    return Grid(grid.part(index).axes, grid.block(index))
 
 
 def _filled(grid: Grid) -> Grid:
@@ -109,19 +108,13 @@ def _filled(grid: Grid) -> Grid:
     return Grid(grid.axes, fill(grid.values, grid.axes, reach).values)
 
 
-def _points(field: Grid | Samples) -> np.ndarray:
-    if isinstance(field, Samples):
-        return field.points
-    return np.stack(np.meshgrid(*field.axes, indexing="ij"), axis=-1).reshape(field.size, -1)
-
-
 def _padded(fit: Fit, fields: Mapping[str, Grid | Samples]) -> Solver | None:
     """For a few records along one axis, the first at rest at its ends: a box thrice as long."""
     form = fit.library.form
     time = form.time_axis or 0
     if len(form.axis_names) != 2 or form.given or any(j.orders[time] > 1 for j in form.jets):
         return None
-    points = {name: _points(field) for name, field in fields.items()}
+    points = {name: points_of(field) for name, field in fields.items()}
     every = np.vstack([np.zeros((0, 2)), *points.values()])
     times = np.unique(every[:, time])
     if not 2 <= len(times) <= FEW_TIMES:
@@ -158,6 +151,8 @@ def _padded(fit: Fit, fields: Mapping[str, Grid | Samples]) -> Solver | None:
 
 def _at_rest(own: np.ndarray, values: np.ndarray, x: np.ndarray) -> np.ndarray | None:
     """A record on a longer axis, easing to the level of its ends; None unless they are level."""
+    from scipy.interpolate import Akima1DInterpolator  # slow to load
+
     own, order = np.unique(own, return_index=True)
     values = values[order]
     if len(own) < 16:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ import sympy as sp
 
 from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit
-from eqdisc.symbolic.evaluate import evaluator
+from eqdisc.inference.quantities import whitener, with_gradients
 from eqdisc.symbolic.jets import partial
 from eqdisc.symbolic.lowering import check_computable, real_symbol
 from eqdisc.symbolic.parser import parse_expression
@@ -37,17 +37,16 @@ class Landscape:
         stage = fit.stage
         known, names = stage.determined, stage.covariance.names
         used = [i for i, name in enumerate(names) if name in known]
-        values, stderr = np.reshape([known[names[i]] for i in used], (-1, 2)).T
+        values = np.array([known[names[i]][0] for i in used])
         matrix = np.reshape(stage.covariance.matrix, (len(names),) * 2)[np.ix_(used, used)]
-        variances, axes = np.linalg.eigh(matrix / np.outer(stderr, stderr))
-        weights = (axes / np.sqrt(np.maximum(variances, 1e-12))).T / stderr
+        weights = whitener(matrix)
         exprs = [quantity(fit, names[i]) for i in used]
         return Landscape(free_values(fit), exprs, weights, weights @ values)
 
     def lowest(self, held: Sequence[sp.Expr], targets: np.ndarray) -> Floor:
         """The least misfit at each row of `targets`, which gives the values of `held`."""
         symbols = [real_symbol(name) for name in self.best]
-        terms, constraints = _batched(self.exprs, symbols), _batched(held, symbols)
+        terms, constraints = with_gradients(self.exprs, symbols), with_gradients(held, symbols)
         points = np.tile(list(self.best.values()), (len(targets), 1))
         norms = np.linalg.norm(self.weights @ terms(points[:1])[1][0], axis=0)
         scales = 1 / np.where(norms > 0, norms, norms.max(initial=0) or 1)
@@ -90,8 +89,7 @@ def real_values(fit: Fit) -> dict[str, float]:
 
 def free_values(fit: Fit) -> dict[str, float]:
     """The same, less the coefficients that the screen dropped from every set."""
-    kept = {*fit.selected, *(name for names in fit.alternatives for name in names)}
-    real = {part for name in kept for part in fit.library.notation.real_names(name)}
+    real = {part for n in fit.stage.contenders for part in fit.library.notation.real_names(n)}
     return {name: value for name, value in real_values(fit).items() if name in real}
 
 
@@ -104,7 +102,7 @@ def quantity(fit: Fit, text: str) -> sp.Expr:
     else:
         # A name need not be one that the parser reads, as in re(a).
         stand_ins = {name: f"q{i}q" for i, name in enumerate(meanings)}
-        parsed = parse_expression(whole_names(meanings).sub(lambda m: stand_ins[m[0]], text))
+        parsed = parse_expression(_whole_names(meanings).sub(lambda m: stand_ins[m[0]], text))
         expr = parsed.xreplace({sp.Symbol(stand_ins[n]): value for n, value in meanings.items()})
     names = {symbol.name for symbol in expr.free_symbols}
     if not names or not names <= set(meanings):
@@ -116,7 +114,7 @@ def quantity(fit: Fit, text: str) -> sp.Expr:
     return expr
 
 
-def whole_names(names: Iterable[str]) -> re.Pattern[str]:
+def _whole_names(names: Iterable[str]) -> re.Pattern[str]:
     """Matches any of the names, but not as a part of a longer word."""
     choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
     return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
@@ -126,22 +124,3 @@ def value_at(expr: sp.Expr, point: Mapping[str, float]) -> float:
     """A quantity at some values of the coefficients; NaN where it is undefined."""
     value = expr.xreplace({s: sp.Float(point[s.name]) for s in expr.free_symbols})
     return float(value) if value.is_real else np.nan
-
-
-def _batched(
-    exprs: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]
-) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]:
-    """A function from points, as rows, to the values and the gradients of some expressions."""
-    slopes = [partial(e, s) if e.has(s) else sp.S.Zero for e in exprs for s in symbols]
-    evaluate = evaluator([*exprs, *slopes], np)
-
-    def at(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        flat = np.zeros((len(points), len(exprs) + len(slopes)))
-        for column, values in zip(
-            flat.T, evaluate(dict(zip(symbols, points.T, strict=True))), strict=True
-        ):
-            column[:] = values
-        gradients = flat[:, len(exprs) :].reshape(len(points), len(exprs), len(symbols))
-        return flat[:, : len(exprs)], gradients
-
-    return at

@@ -10,7 +10,7 @@ import sympy as sp
 import xarray as xr
 
 from eqdisc.analysis.landscape import Landscape, free_values, quantity, real_values, value_at
-from eqdisc.analysis.matching import observations_for
+from eqdisc.analysis.rereading import observations_for
 from eqdisc.data.observations import Observations
 from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit

@@ -10,7 +10,7 @@ import xarray as xr
 
 from eqdisc.analysis.landscape import quantity
 from eqdisc.analysis.profiles import Profiler, model_marks
-from eqdisc.analysis.views import stored
+from eqdisc.analysis.views import shortened
 from eqdisc.data.observations import Observations
 from eqdisc.inference.fit import Fit
 
@@ -31,17 +31,17 @@ def profile_evidence(fit: Fit, observations: Observations | None) -> dict[str, A
         *dict.fromkeys(n for n in loose if n in profiler.errors.best),
         *names,
     ][:MOST_PROFILES]
-    found: dict[str, Any] = {"single": [single(profiler, name) for name in chosen]}
+    found: dict[str, Any] = {"single": [_single(profiler, name) for name in chosen]}
     if pair := _closest_pair(fit, list(profiler.errors.best)):
-        found["pair"] = valley(profiler, pair)
+        found["pair"] = _valley(profiler, pair)
     return found
 
 
-def single(profiler: Profiler, name: str) -> dict[str, Any]:
+def _single(profiler: Profiler, name: str) -> dict[str, Any]:
     return _record(profiler.fit, profiler.profile(name))
 
 
-def valley(profiler: Profiler, pair: tuple[str, str]) -> dict[str, Any]:
+def _valley(profiler: Profiler, pair: tuple[str, str]) -> dict[str, Any]:
     """A pair's profile, with the outline of its 95% region and, if that is a band, its floor."""
     fit = profiler.fit
     record = _record(fit, profiler.profile(pair))
@@ -71,7 +71,7 @@ def _record(fit: Fit, profile: xr.Dataset) -> dict[str, Any]:
         "axes": {name: profile[name].values.tolist() for name in names},
         "rejected": [name for name, test in fit.models.items() if test.verdict == "rejected"],
         "models": {m: [own[m] for own in marks] for m in marks[0] if m in marks[-1]},
-    } | {str(key): stored(values.values, 6) for key, values in profile.data_vars.items()}
+    } | {str(key): shortened(values.values, 6) for key, values in profile.data_vars.items()}
 
 
 def _closest_pair(fit: Fit, free: list[str]) -> tuple[str, str] | None:

@@ -58,7 +58,7 @@ def preview_samples(preview: Mapping[str, Any], names: Sequence[str]) -> tuple[S
     return Samples(points, np.array(preview["data"], float)), np.array(preview["fit"], float)
 
 
-def stored(values: np.ndarray, digits: int = DIGITS) -> Any:
+def shortened(values: np.ndarray, digits: int = DIGITS) -> Any:
     """Nested lists, with only the digits that a plot can show."""
     finite = values[np.isfinite(values)]
     offset = abs(finite.mean()) / np.ptp(finite) if finite.size and np.ptp(finite) else 0
@@ -68,7 +68,7 @@ def stored(values: np.ndarray, digits: int = DIGITS) -> Any:
 
 
 def _values(data: np.ndarray, residual: np.ndarray | None) -> dict[str, Any]:
-    return {"data": stored(data), "residual": None if residual is None else stored(residual)}
+    return {"data": shortened(data), "residual": None if residual is None else shortened(residual)}
 
 
 def _thinned(count: int) -> slice:
@@ -99,5 +99,5 @@ def _scattered(
         at = {names[axis]: field.take(kept).box[:, axis].tolist() for axis in hidden}
     kept = kept[np.sort(np.random.default_rng(0).permutation(len(kept))[:SAMPLES])]
     residual = None if fitted is None else (field.values - fitted)[kept]
-    points = {names[axis]: stored(field.points[kept, axis]) for axis in sorted(shown)}
+    points = {names[axis]: shortened(field.points[kept, axis]) for axis in sorted(shown)}
     return _values(field.values[kept], residual) | {"points": points, "at": at}

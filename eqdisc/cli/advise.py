@@ -1,6 +1,5 @@
 """`eqdisc advise`."""
 
-import json
 from typing import Any
 
 import click
@@ -13,11 +12,11 @@ from eqdisc.cli.options import (
     grid_from,
     grid_options,
     numbers,
-    pairs,
     real,
+    reals,
 )
 from eqdisc.errors import InputError
-from eqdisc.files import check_writable, write_text
+from eqdisc.files import check_writable, write_json
 
 
 @click.command()
@@ -68,7 +67,7 @@ def advise(fit: str | None, json_path: str | None, seed: int, **options: Any) ->
     given = {
         "noise": options["noise"],
         "speed": options["speed"] and real(options["speed"], "--speed"),
-        "initial": formulas(options["initial"]) or None,
+        "initial": formulas(options["initial"], "--initial") or None,
         "experiments": {text: _start(text) for text in options["own"]} or None,
     }
     given = {name: value for name, value in given.items() if value is not None}
@@ -77,13 +76,12 @@ def advise(fit: str | None, json_path: str | None, seed: int, **options: Any) ->
     )
     click.echo(advice)
     if json_path:
-        write_text(json_path, json.dumps(advice.to_dict(), indent=1) + "\n")
+        write_json(json_path, advice.to_dict())
 
 
 def _start(text: str) -> Any:
     """A formula, a system's formulas parted by semicolons, or a named start and its parameters."""
     name, colon, rest = text.partition(":")
     if not colon:
-        return formulas(text.split(";"))
-    items = rest.replace(",", " ").split()
-    return ed.start(name, **{k: real(v, f"--try {k}") for k, v in pairs(items, "--try").items()})
+        return formulas(text.split(";"), "--try")
+    return ed.start(name, **reals(rest.replace(",", " ").split(), "--try"))

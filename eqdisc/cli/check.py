@@ -1,6 +1,5 @@
 """`eqdisc check`."""
 
-import json
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -8,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import eqdisc as ed
-from eqdisc.cli.options import declared, equation_options, pairs
+from eqdisc.cli.options import declared, equation_options, formulas
 from eqdisc.errors import EquationError, InputError
-from eqdisc.files import check_writable, write_text
+from eqdisc.files import check_writable, write_json
 
 if TYPE_CHECKING:
     from eqdisc.symbolic.degeneracy import Degeneracy
@@ -74,7 +73,7 @@ def check(
             "note": None if found else note,
             "conservation": laws.to_dict(),
         }
-        write_text(json_path, json.dumps(result, indent=2) + "\n")
+        write_json(json_path, result)
 
 
 def _chosen(model: str | None, **options: Any) -> "Library":
@@ -99,10 +98,8 @@ def _degeneracies(
         library.require_known_terms()
     except EquationError as error:
         return [], str(error)
-    bare = len(solution) == 1 and "=" not in solution[0]
-    formulas = solution[0] if bare else pairs(solution, "--solution")
     asked = [kind for item in kinds for kind in item.split(",")]
-    found = ed.degeneracies(library, kinds=asked, solution=formulas or None)
+    found = ed.degeneracies(library, kinds=asked, solution=formulas(solution, "--solution") or None)
     return list(found), "None found. --kind all looks for more."
 
 

@@ -50,12 +50,14 @@ def identify(
     Several files are several experiments. The exit status is 0 with any verdict, 1 if the fit
     failed and 2 for bad input.
     """
-    if json_path:
-        check_writable(json_path, inputs=data)
-    if report:
-        check_writable(report, inputs=filter(None, [*data, json_path]))
     reading = read_options(options)
     name, equation = options.pop("library"), options.pop("equation")
+    named = (*reading.get("fields", {}).values(), *reading.get("axes", {}).values())
+    inputs = [*data, *filter(None, [name, *named])]
+    if json_path:
+        check_writable(json_path, inputs)
+    if report:
+        check_writable(report, filter(None, [*inputs, json_path]))
     real = options.pop("real")
     if name and real:
         raise InputError("--real goes with --equation, not with --library.")

@@ -58,7 +58,8 @@ class _Group(click.Group):
 @click.version_option(__version__, prog_name="eqdisc")
 def main() -> None:
     """Find the PDE behind space-time data, and learn what the data cannot determine."""
-    # Python would end by scanning every object of SymPy and torch for garbage.
+    # SymPy and torch hold many objects, which Python would scan for garbage often, and at exit.
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 

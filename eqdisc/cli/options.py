@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -60,6 +62,15 @@ grid_options = together(
 """Adds the parameters that `grid_from` takes."""
 
 
+@contextmanager
+def shown_warnings() -> Iterator[None]:
+    """Print the block's warnings as plain lines, with no source code."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        click.echo(f"Warning: {warning.message}", err=True)
+
+
 def declared(
     library: str | None,
     equation: Sequence[str],
@@ -115,6 +126,11 @@ def numbers(items: Iterable[str], option: str) -> dict[str, Any]:
     return {name: number(text, f"{option} {name}") for name, text in pairs(items, option).items()}
 
 
+def reals(items: Iterable[str], option: str) -> dict[str, float]:
+    """The same, as floats."""
+    return {name: real(text, f"{option} {name}") for name, text in pairs(items, option).items()}
+
+
 def number(text: str, what: str) -> Any:
     """A number or a formula of numbers, as an exact SymPy value."""
     from eqdisc.symbolic.parser import parse_expression
@@ -130,9 +146,9 @@ def grid_from(options: dict[str, Any]) -> dict[str, Any]:
     return {"domain": ranges(options["domain"]), "points": numbers(options["points"], "--points")}
 
 
-def formulas(items: Sequence[str]) -> str | dict[str, str]:
-    """The items of --initial: one formula, or a formula by name."""
-    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, "--initial")
+def formulas(items: Sequence[str], option: str) -> str | dict[str, str]:
+    """The items of an option such as --initial: one formula, or a formula by name."""
+    return items[0] if len(items) == 1 and "=" not in items[0] else pairs(items, option)
 
 
 def ranges(items: Iterable[str]) -> dict[str, tuple[float, ...]]:

@@ -33,7 +33,7 @@ def report(fit: str, data: tuple[str, ...], output: str, **options: Any) -> None
 def add_report(fit: Any, observations: Any, page: str, json_path: str | None) -> None:
     """Examine a fit that has been printed and saved, save it again, and write its page."""
     from eqdisc.analysis.examination import examined
-    from eqdisc.inference.summary import Section, as_text
+    from eqdisc.inference.layout import Section, as_text
 
     with _explained(SolverError, "The fit above stands, but its report could not be made"):
         fit = examined(fit, observations)

@@ -1,7 +1,6 @@
 """`eqdisc simulate`."""
 
 import math
-import warnings
 from typing import Any
 
 import click
@@ -15,6 +14,8 @@ from eqdisc.cli.options import (
     grid_options,
     pairs,
     real,
+    reals,
+    shown_warnings,
 )
 from eqdisc.errors import InputError
 
@@ -69,10 +70,8 @@ def simulate(output: str, noise: float, seed: int, **options: Any) -> None:
     grid = grid_from(options)
     given = list(pairs(options["given"], "--given"))
     equation = chosen_model(options, given, [*grid["domain"], *grid["points"]])
-    with warnings.catch_warnings(record=True) as caught:
+    with shown_warnings():
         data = _solved(equation, grid, options)
-    for warning in caught:
-        click.echo(f"Warning: {warning.message}", err=True)
     ed.write(ed.add_noise(data, noise, seed) if noise else data, output)
     sizes = " x ".join(map(str, data.sizes.values()))
     click.echo(f"Wrote {output}: {', '.join(data)} on a {sizes} grid in ({', '.join(data.sizes)}).")
@@ -81,15 +80,13 @@ def simulate(output: str, noise: float, seed: int, **options: Any) -> None:
 def _solved(equation: Any, grid: dict[str, Any], options: dict[str, Any]) -> Any:
     if sum(bool(options[name]) for name in ("start", "initial", "speed")) != 1:
         raise InputError(f"Give one of --start ({_STARTS}), --initial FORMULA or --speed C.")
-    parameters = {
-        k: real(v, f"--set {k}") for k, v in pairs(options["parameters"], "--set").items()
-    }
+    parameters = reals(options["parameters"], "--set")
     if parameters and not options["start"]:
         raise InputError("--set gives the parameters of a --start. For coefficients, use --fix.")
     if options["speed"]:
         return ed.traveling_wave(equation, real(options["speed"], "--speed"), **grid)
     start = options["start"]
-    initial = ed.start(start, **parameters) if start else formulas(options["initial"])
+    initial = ed.start(start, **parameters) if start else formulas(options["initial"], "--initial")
     given = pairs(options["given"], "--given")
     return ed.simulate(
         equation, initial, **grid, given=given, tolerance=options["tolerance"], progress=True

@@ -5,8 +5,10 @@ from pathlib import Path
 import click
 
 import eqdisc as ed
+from eqdisc.cli.options import shown_warnings
 from eqdisc.errors import SolverError
 from eqdisc.files import check_writable, write_text
+from eqdisc.text import inert
 
 
 @click.command()
@@ -23,11 +25,13 @@ def sweep(
     Each run is stored as it ends, so the same command resumes a sweep that was stopped.
     """
     if output:
-        check_writable(output)
+        check_writable(output, inputs=[plan])
     folder = store or Path(plan).parent / f"{Path(plan).stem}-runs"
-    table = ed.sweep(plan, store=folder, workers=workers, cluster=cluster)
+    with shown_warnings():
+        table = ed.sweep(plan, store=folder, workers=workers, cluster=cluster)
     if output:
-        write_text(output, table.to_csv(index=False, lineterminator="\n"))
+        safe = table.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
+        write_text(output, safe.rename(columns=inert).to_csv(index=False, lineterminator="\n"))
     click.echo(
         ed.sweep_summary(table).to_string(na_rep="-", index=False, float_format="{:.6g}".format)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
 import re
 import warnings
 from collections.abc import Hashable, Iterable
@@ -31,7 +32,7 @@ _GROUPED = {
 
 def text_of(cell: Any) -> str:
     """A cell as text. An empty one gives ""."""
-    return "" if pd.isna(cell) else str(cell).strip()
+    return str(cell).strip() if isinstance(cell, str) or not pd.isna(cell) else ""
 
 
 def number(cell: Any, mark: str) -> Any:
@@ -65,6 +66,8 @@ def is_gap(cell: Any) -> bool:
 
 def is_value(cell: Any) -> bool:
     """Whether a cell holds a number, with either decimal mark, or a time."""
+    if isinstance(cell, float):
+        return not math.isnan(cell)
     if is_gap(cell):
         return False
     return number(cell, ".") is not None or number(cell, ",") is not None or _is_time(cell)

@@ -16,13 +16,32 @@ def split_complex(observations: Observations, names: Iterable[str]) -> Observati
     return Observations(tuple(_split(experiment, split) for experiment in observations))
 
 
+def join_complex(observations: Observations, names: Iterable[str]) -> Observations:
+    """The reverse of `split_complex`. It loads those fields."""
+    whole = list(names)
+    return Observations(tuple(_join(experiment, whole) for experiment in observations))
+
+
+def _parts(name: str) -> tuple[str, str]:
+    return f"re({name})", f"im({name})"
+
+
+def _join(experiment: Experiment, names: list[str]) -> Experiment:
+    fields, whole = dict(experiment.fields), {part: n for n in names for part in _parts(n)}
+    for name in (name for name in names if _parts(name)[0] in fields):
+        real, imag = (fields.pop(part) for part in _parts(name))
+        fields[name] = replace(real, values=np.asarray(real.values) + 1j * np.asarray(imag.values))
+    hidden = dict.fromkeys(whole.get(name, name) for name in experiment.hidden)
+    return replace(experiment, fields=fields, hidden=tuple(hidden))
+
+
 def _split(experiment: Experiment, names: set[str]) -> Experiment:
     fields, origins = {}, dict(experiment.origins)
     for name, field in experiment.fields.items():
         if name not in names:
             fields[name] = field
             continue
-        for label, part in ((f"re({name})", _real), (f"im({name})", _imaginary)):
+        for label, part in zip(_parts(name), (_real, _imaginary), strict=True):
             values: Any = field.values
             values = values.map(part) if isinstance(values, Stored) else part(values)
             fields[label] = replace(field, values=values)
@@ -30,7 +49,7 @@ def _split(experiment: Experiment, names: set[str]) -> Experiment:
     hidden = [
         label
         for name in experiment.hidden
-        for label in ((f"re({name})", f"im({name})") if name in names else (name,))
+        for label in (_parts(name) if name in names else (name,))
     ]
     return replace(experiment, fields=fields, origins=origins, hidden=tuple(hidden))
 

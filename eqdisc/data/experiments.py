@@ -10,21 +10,28 @@ from functools import partial
 import numpy as np
 
 from eqdisc.data import limits
-from eqdisc.data.grids import arrange, distinct_values, from_points, select, settle
+from eqdisc.data.coordinates import Coordinate, Place, spread
+from eqdisc.data.grids import arrange, distinct_values, select, settle
 from eqdisc.data.matching import choose_fields, masks, refuse_namesakes, unclaimed
-from eqdisc.data.names import listed
-from eqdisc.data.observations import Experiment, Grid, Samples
-from eqdisc.data.placing import Coordinate, Place, Placer, spread
+from eqdisc.data.observations import Experiment
+from eqdisc.data.placing import Placer
 from eqdisc.data.request import OptionsNeeded, Request, check_names
+from eqdisc.data.sources import about
 from eqdisc.data.stored import Reopened, Stored
 from eqdisc.data.variables import Contents, Variable, best
 from eqdisc.errors import DataError
+from eqdisc.text import listed
 
 _WITH_AXES = re.compile(r"(.+)\(([\w\s,]+)\)")
 
 
 def assemble(contents: Contents, request: Request) -> Experiment:
     """Match the variables to fields and coordinates. Nothing large is read yet."""
+    with about(contents.source):
+        return _assemble(contents, request)
+
+
+def _assemble(contents: Contents, request: Request) -> Experiment:
     request, stated = _stated_axes(contents, request)
     contents = _widened(contents, request)
     chosen = choose_fields(contents, request)
@@ -151,55 +158,6 @@ def _along(
         return variable.data.transpose(np.argsort(places[0]).tolist())
     arguments = (spread(variable.load() * np.float64(1), places[0], field.ndim), field.shape)
     return Stored.of(np.broadcast_to(*arguments), base=Reopened(np.broadcast_to, arguments))
-
-
-def stack(parts: Sequence[Experiment], name: str, positions: np.ndarray) -> Experiment:
-    """One experiment from sources that were each taken at one value of the coordinate `name`."""
-    first = parts[0]
-    for part in parts:
-        if (part.coordinates, set(part.fields), part.units) != (
-            first.coordinates, set(first.fields), first.units
-        ):  # fmt: skip
-            raise DataError(
-                f"{part.source} and {first.source} differ in their variables or units, so they "
-                f"cannot be joined along {name}. Choose the same ones with --field and --axis."
-            )
-    names, fields = (*first.coordinates, name), {}
-    for key in first.fields:
-        size = sum(part.fields[key].size for part in parts)
-        limits.check(size, limits.POINTS, "values to join", "Save them as one HDF5 file.")
-        lists = [_points(part.fields[key]) for part in parts]
-        where = np.repeat(positions.astype(float), [samples.size for samples in lists])
-        points = np.column_stack([np.concatenate([samples.points for samples in lists]), where])
-        values = np.concatenate([samples.values for samples in lists])
-        errors = [samples.sigma for samples in lists if samples.sigma is not None]
-        sigma = np.concatenate(errors) if len(errors) == len(lists) else None
-        fields[key] = from_points(names, points, values, sigma)
-    pairs = zip(parts, positions, strict=True)
-    source = listed((f"{part.source} at {name} = {position:g}" for part, position in pairs), 20)
-    origins = {**first.origins, name: "the values given"}
-    return replace(first, coordinates=names, fields=fields, source=source, origins=origins)
-
-
-def _points(field: Grid | Samples) -> Samples:
-    if isinstance(field, Samples):
-        return field
-    points = np.stack(np.meshgrid(*field.axes, indexing="ij"), axis=-1).reshape(field.size, -1)
-    sigma = None if field.sigma is None else np.asarray(field.sigma).ravel()
-    return Samples(points, np.asarray(field.values).ravel(), sigma)
-
-
-def reorder(experiment: Experiment, names: Sequence[str]) -> Experiment:
-    """The same experiment with its coordinates in another order."""
-    order = [experiment.coordinates.index(name) for name in names]
-    fields: dict[str, Grid | Samples] = {}
-    for name, field in experiment.fields.items():
-        if isinstance(field, Samples):
-            fields[name] = replace(field, points=field.points[:, order])
-        else:
-            arrays = (a.transpose(order) for a in (field.values, field.sigma) if a is not None)
-            fields[name] = Grid(tuple(field.axes[at] for at in order), *arrays)
-    return replace(experiment, coordinates=tuple(names), fields=fields)
 
 
 def finish(experiment: Experiment, request: Request) -> Experiment:

@@ -14,15 +14,12 @@ from typing import Any
 import numpy as np
 
 from eqdisc.data import limits
-from eqdisc.data.names import printable
+from eqdisc.data.marks import HEADER, check_written
 from eqdisc.data.stored import Reopened, Stored
 from eqdisc.data.stores import hdf5_datasets, read_hdf5, read_netcdf, read_zarr
 from eqdisc.data.variables import NUMERIC, Contents, Variable, arrays, flatten
 from eqdisc.errors import DataError
-
-HEADER = "eqdisc"
-"""The entry in which `write` names the axes, in formats that cannot do so themselves."""
-FORMAT = 1
+from eqdisc.text import printable
 
 
 def open_file(path: Path) -> Contents:
@@ -100,8 +97,7 @@ def _open_npy(path: Path) -> np.ndarray:
 
 def _loose(path: Path, entries: dict[str, Any]) -> Contents:
     header = json.loads(str(entries.pop(HEADER, "{}")))
-    if header.get("format", FORMAT) > FORMAT:
-        raise DataError("A newer eqdisc wrote it. Upgrade to read it.")
+    check_written(header.get("format"))
     dims = header.get("dims", {})
     variables = [
         v for name, item in entries.items() if name not in dims for v in flatten(name, item)
@@ -113,13 +109,13 @@ def _loose(path: Path, entries: dict[str, Any]) -> Contents:
 
 
 def _text(path: Path) -> Contents:
-    from eqdisc.data.sheets import read_text
+    from eqdisc.data.texts import read_text
 
     return read_text(path)
 
 
 def _workbook(path: Path) -> Contents:
-    from eqdisc.data.sheets import read_workbook
+    from eqdisc.data.workbooks import read_workbook
 
     return read_workbook(path)
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from eqdisc.data import limits
+from eqdisc.data.coordinates import Coordinate, one_value
 from eqdisc.data.observations import Grid, Samples
-from eqdisc.data.placing import Coordinate, one_value
 from eqdisc.data.request import Request, check_names
 from eqdisc.data.stored import Stored, floating
 from eqdisc.errors import DataError
@@ -102,9 +102,9 @@ def _duplicate(names: Sequence[str], point: np.ndarray) -> DataError:
 
 def _levels(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of a coordinate, and the index of each entry among them."""
-    values, index = np.unique(column, return_inverse=True)
+    values = np.unique(column)
     new = np.diff(values, prepend=-np.inf) > _SAME * np.ptp(values)
-    return values[new], (np.cumsum(new) - 1)[index]
+    return values[new], np.searchsorted(values[new], column, side="right") - 1
 
 
 def _evened(axis: np.ndarray) -> np.ndarray:
@@ -142,9 +142,7 @@ def select(field: Grid | Samples, names: Sequence[str], request: Request) -> Gri
         if isinstance(field, Samples):
             raise DataError("--stride needs a grid, and these points are scattered. Use --window.")
         every = request.stride.get("", 1)
-        index = tuple(slice(None, None, request.stride.get(name, every)) for name in names)
-        axes = tuple(axis[part] for axis, part in zip(field.axes, index, strict=True))
-        field = Grid(axes, field.values[index], None if field.sigma is None else field.sigma[index])
+        field = field.part(tuple(slice(None, None, request.stride.get(n, every)) for n in names))
     if field.size:
         for name, low, high in zip(names, *field.box, strict=True):
             if low == high:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.data.names import axis_kind, printable, span
+from eqdisc.data.names import axis_kind, span
 from eqdisc.data.observations import Observations
 from eqdisc.data.variables import Contents, Variable
+from eqdisc.text import printable
 
 _SHOWN = 40
 _SUMMARISED_VALUES = 2**22

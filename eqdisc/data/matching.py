@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from eqdisc.data import limits
-from eqdisc.data.names import DOUBTFUL, likeness, listed
+from eqdisc.data.names import DOUBTFUL, likeness
 from eqdisc.data.request import OptionsNeeded, Request, Wanted
 from eqdisc.data.variables import Contents, Variable, best
 from eqdisc.errors import DataError
+from eqdisc.text import listed
 
 SENSORS = "If the columns are sensors, give their positions, as in --axis x=0,0.5,2."
 _MASKS = ("mask", "valid", "missing")

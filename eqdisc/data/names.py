@@ -63,18 +63,6 @@ def usual_names(labels: Sequence[str], chosen: Sequence[str]) -> list[str]:
     return names if len(set(names)) == len(names) else list(labels)
 
 
-def listed(items: Iterable[object], most: int = 12) -> str:
-    """Items for a message, cut short if they are many."""
-    texts = [printable(str(item)) for item in items]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
-
-
-def printable(text: str) -> str:
-    """Text from a file, without characters that would drive a terminal."""
-    return "".join(char if char.isprintable() else "?" for char in text)
-
-
 def span(low: float, high: float) -> str:
     """A range, with digits enough to show its width when it lies far from zero."""
     if low == high:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.data.names import printable, span
+from eqdisc.data.names import span
+from eqdisc.text import printable
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,15 @@ class Grid:
 
     def within(self, box: np.ndarray) -> Grid:
         """The part inside a closed box."""
-        index = tuple(
-            slice(np.searchsorted(axis, low), np.searchsorted(axis, high, side="right"))
-            for axis, low, high in zip(self.axes, *box, strict=True)
+        return self.part(
+            tuple(
+                slice(np.searchsorted(axis, low), np.searchsorted(axis, high, side="right"))
+                for axis, low, high in zip(self.axes, *box, strict=True)
+            )
         )
+
+    def part(self, index: tuple[slice, ...]) -> Grid:
+        """The part that a slice of each axis leaves."""
         axes = tuple(axis[part] for axis, part in zip(self.axes, index, strict=True))
         return Grid(axes, self.values[index], None if self.sigma is None else self.sigma[index])
 
@@ -93,6 +99,13 @@ class Grid:
         values = values.astype(np.result_type(values, np.float64))
         sigma = None if self.sigma is None else self.sigma[index]
         return Samples(points, values, sigma).take(np.isfinite(values))
+
+
+def points_of(field: Grid | Samples) -> np.ndarray:
+    """The coordinates of a field's values, a row for each, in the order of `np.ravel`."""
+    if isinstance(field, Samples):
+        return field.points
+    return np.stack(np.meshgrid(*field.axes, indexing="ij"), axis=-1).reshape(field.size, -1)
 
 
 @dataclass(frozen=True)
@@ -162,8 +175,7 @@ class Observations:
         """What was read, without the values, in a form that JSON can hold."""
         return {"experiments": [experiment.to_dict() for experiment in self]}
 
-    def describe(self) -> list[str]:
-        """What was read, as lines of text."""
+    def __str__(self) -> str:
         lines = []
         for record in self.to_dict()["experiments"]:
             lines.append(f"Read {record['source'] or 'data'}")
@@ -174,10 +186,7 @@ class Observations:
                     for coordinate, axis in entry["axes"].items():
                         lines.append(f"  axis  {_titled(coordinate, axis)}: {_describe_axis(axis)}")
             lines += [f"  field {name}: not measured" for name in record["hidden"]]
-        return [printable(line) for line in lines]
-
-    def __str__(self) -> str:
-        return "\n".join(self.describe())
+        return "\n".join(map(printable, lines))
 
 
 def _titled(name: str, entry: Mapping[str, Any]) -> str:

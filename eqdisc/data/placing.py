@@ -4,44 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from eqdisc.data.coordinates import Coordinate, Place, one_value, spread
 from eqdisc.data.matching import several
-from eqdisc.data.names import DOUBTFUL, axis_kind, bare, likeness, listed, usual_order
+from eqdisc.data.names import DOUBTFUL, axis_kind, bare, likeness, usual_order
 from eqdisc.data.request import OptionsNeeded, Request, Span
 from eqdisc.data.variables import Contents, Variable, best, compact
 from eqdisc.errors import DataError
-
-Place = tuple[int, ...]
-"""The axes of a field along which the axes of another array lie."""
-
-
-@dataclass(frozen=True)
-class Coordinate:
-    """A coordinate's values, shaped to broadcast against the field."""
-
-    values: np.ndarray
-    origin: str
-    unit: str = ""
-
-    @property
-    def place(self) -> Place:
-        return tuple(dim for dim, length in enumerate(self.values.shape) if length > 1)
-
-
-def spread(values: np.ndarray, place: Place, ndim: int) -> np.ndarray:
-    """An array with its axes moved to `place`, and axes of length one elsewhere."""
-    others = tuple(dim for dim in range(ndim) if dim not in place)
-    return np.expand_dims(values.transpose(np.argsort(place)), others)
-
-
-def one_value(name: str) -> DataError:
-    return DataError(
-        f"The data have a single value of {name}, so no change along {name} can be measured. "
-        "Give data at several."
-    )
+from eqdisc.text import listed
 
 
 class Placer:

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-
-from eqdisc.data.experiments import assemble, finish, reorder, stack
+from eqdisc.data.experiments import assemble, finish
 from eqdisc.data.matching import presumed_constant
-from eqdisc.data.names import likeness, listed, usual_order
+from eqdisc.data.names import likeness
 from eqdisc.data.observations import Experiment, Observations
-from eqdisc.data.request import Request, Wanted, make_request
+from eqdisc.data.request import Wanted, make_request
 from eqdisc.data.sources import about, gather
-from eqdisc.data.variables import Contents
+from eqdisc.data.stacking import stacked
 from eqdisc.errors import DataError
+from eqdisc.text import listed
 
 READING = ("fields", "axes", "dims", "sigma", "missing", "window", "stride")
 """The options of `read` that a user may pass on through other functions."""
@@ -62,7 +59,7 @@ def read(
         raise DataError("No data were given.")
     sources = gather(items, request)
     experiments = []
-    for experiment in _stacked(sources, request) or _assembled(sources, request):
+    for experiment in stacked(sources, request) or [assemble(s, request) for s in sources]:
         with about(experiment.source):
             experiments.append(finish(experiment, request))
     if wanted and len({experiment.coordinates for experiment in experiments}) > 1:
@@ -81,36 +78,3 @@ def _refuse_stray_fields(experiments: Sequence[Experiment], wanted: Wanted) -> N
             for name, origin in product(wanted.coefficients, origins):
                 if likeness(name, [origin]) and not likeness(field, [origin]):
                     raise presumed_constant(name, origin)
-
-
-def _assembled(sources: Sequence[Contents], request: Request) -> list[Experiment]:
-    experiments = []
-    for contents in sources:
-        with about(contents.source):
-            experiments.append(assemble(contents, request))
-    return experiments
-
-
-def _stacked(sources: Sequence[Contents], request: Request) -> list[Experiment]:
-    """One experiment, if an axis has a value for each source and the sources lack that axis."""
-    name = request.across(len(sources))
-    if name is None:
-        return []
-    with suppress(DataError):
-        assemble(sources[0], request)
-        return []
-    wanted = request.wanted
-    inner = replace(
-        request,
-        axes={key: axis for key, axis in request.axes.items() if key != name},
-        dims=tuple(dim for dim in request.dims if dim != name),
-        wanted=wanted
-        and replace(
-            wanted,
-            coordinates=[key for key in wanted.coordinates if key != name],
-            optional_coordinates=[key for key in wanted.optional_coordinates if key != name],
-        ),
-    )
-    joined = stack(_assembled(sources, inner), name, np.asarray(request.axes[name]))
-    order = wanted.all_coordinates if wanted else usual_order(joined.coordinates)
-    return [reorder(joined, [key for key in order if key in joined.coordinates])]

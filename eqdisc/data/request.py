@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.data.names import listed
 from eqdisc.errors import DataError
+from eqdisc.text import listed
 
 
 class OptionsNeeded(DataError):

@@ -13,11 +13,11 @@ import numpy as np
 
 from eqdisc.data.formats import open_file
 from eqdisc.data.labelled import from_datasets, from_experiment
-from eqdisc.data.names import listed
 from eqdisc.data.observations import Experiment
 from eqdisc.data.request import Request
 from eqdisc.data.variables import Contents, Variable, arrays, best, flatten
 from eqdisc.errors import DataError
+from eqdisc.text import listed
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from eqdisc.data import limits
 from eqdisc.data.labelled import from_datasets
+from eqdisc.data.marks import ATTRIBUTE, check_written
 from eqdisc.data.stored import Reopened, Stored
 from eqdisc.data.variables import NUMERIC, Contents, Variable, arrays, flatten
 
@@ -20,6 +20,7 @@ def read_hdf5(path: Path) -> Contents:
     import h5py
 
     with h5py.File(path, "r") as file:
+        check_written(file.attrs.get(ATTRIBUTE))
         datasets = hdf5_datasets(file)
         dims: dict[str, list[str | None]] = {}
         scales: dict[str, tuple[Any, ...]] = {}
@@ -106,8 +107,6 @@ _AS_STORED: dict[str, Any] = {
 def read_netcdf(path: Path) -> Contents:
     with path.open("rb") as file:
         classic = file.read(3) == b"CDF"
-    if not classic and not find_spec("h5netcdf"):
-        return read_hdf5(path)
     import xarray as xr
 
     if classic:
@@ -116,6 +115,7 @@ def read_netcdf(path: Path) -> Contents:
         groups = xr.open_groups(path.resolve(), engine="h5netcdf", phony_dims="sort", **_AS_STORED)
     for group in groups.values():
         group.close()  # xarray opens the file again when values are read.
+        check_written(group.attrs.get(ATTRIBUTE))
     return from_datasets(str(path), groups)
 
 
@@ -123,6 +123,7 @@ def read_zarr(path: Path) -> Contents:
     import zarr
 
     root: Any = zarr.open(path.resolve(), mode="r")
+    check_written(root.attrs.get(ATTRIBUTE))
     members = [(path.stem, root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
     found = {name: item for name, item in members if isinstance(item, zarr.Array)}
     if any(

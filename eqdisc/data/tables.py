@@ -14,9 +14,10 @@ import pandas as pd
 
 from eqdisc.data import limits
 from eqdisc.data.cells import column_values, decimal_mark, is_gap, number, text_of
-from eqdisc.data.names import axis_kind, printable
+from eqdisc.data.names import axis_kind
 from eqdisc.data.variables import Contents, Variable
 from eqdisc.errors import DataError
+from eqdisc.text import printable
 
 # "0.5", "x = 0.5 m", or COMSOL's "u (1) @ t=0.5".
 _POSITION = re.compile(

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from eqdisc.data import limits
-from eqdisc.data.names import axis_kind, likeness, listed
+from eqdisc.data.names import axis_kind, likeness
 from eqdisc.data.stored import Stored
 from eqdisc.errors import DataError
+from eqdisc.text import listed
 
 NUMERIC = "biufc"
 """The kinds of NumPy type that hold numbers."""

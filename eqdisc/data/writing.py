@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqdisc.data.formats import FORMAT, HEADER
-from eqdisc.data.names import listed
+from eqdisc.data.marks import ATTRIBUTE, FORMAT, HEADER
 from eqdisc.errors import InputError
 from eqdisc.files import PathLike, atomic, check_writable
+from eqdisc.text import listed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,7 +29,7 @@ def write(dataset: xr.Dataset | xr.DataArray, path: PathLike) -> None:
         raise InputError(f"Cannot write a {type(dataset).__name__}. Give an xarray Dataset.")
     with atomic(path) as scratch:
         try:
-            _WRITERS[Path(path).suffix.lower()](dataset.assign_attrs(eqdisc_format=FORMAT), scratch)
+            _WRITERS[Path(path).suffix.lower()](dataset.assign_attrs({ATTRIBUTE: FORMAT}), scratch)
         except (TypeError, ValueError, ImportError) as error:
             raise InputError(f"Cannot write {path}: {error}") from None
 

@@ -20,7 +20,7 @@ FARTHEST = 1e8
 """The same where the known term vanishes, and so makes the natural units tiny."""
 
 
-def by_name(
+def named_resolution(
     form: Form, estimate: Estimate, valley: Valley, formulas: Formulas, prober: Prober
 ) -> Resolution | None:
     """The resolution into a degeneracy's combinations, if they hold still along the valley."""

@@ -1,4 +1,4 @@
-"""Conservation as evidence: how far each named model's conserved integrals drift in the data.
+"""How far conserved integrals drift in one experiment, beside what noise and the grid explain.
 
 A law is called broken only if its integral changes, and still does once the flux through the edges
 is counted. So a wrong guess about the boundary can hide a broken law, but cannot break a kept one.
@@ -13,17 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from eqdisc.data.complexes import split_complex
-from eqdisc.data.observations import Experiment, Grid, Observations
-from eqdisc.errors import InputError
+from eqdisc.data.observations import Experiment, Grid
 from eqdisc.inference.noise import noise_level
 from eqdisc.numerics.balances import ROUGHNESS_ORDER, Frames, Integrals, roughness
-from eqdisc.symbolic.conservation.laws import Law, derive, model_algebra
-from eqdisc.symbolic.conservation.multipliers import plan
+from eqdisc.symbolic.conservation.laws import Law
 from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.jets import jets_in
-from eqdisc.symbolic.library import Library
-from eqdisc.symbolic.printing import grouped_text
 
 KEPT, NEARLY, BROKEN, UNCHECKED = "kept", "nearly kept", "broken", "not checked"
 NEGLIGIBLE = 1e-6
@@ -31,7 +26,6 @@ SOLVER_ERROR = 0.01
 """A drift below this share can come from the program that made the data."""
 VAGUE = 0.2
 """A test that would forgive a drift of this share says nothing."""
-SEARCH_PRODUCTS = 2_000
 FEWEST_FRAMES = 7
 LARGEST_FRAME = 1 << 22
 _OPEN = "it may flow through the edges, and its flux cannot be counted"
@@ -66,71 +60,7 @@ class Drift:
         )
 
 
-def conservation_evidence(
-    library: Library, observations: Observations, noise: Mapping[str, float] | None = None
-) -> dict[str, Any]:
-    """Each named model's laws, measured in each gridded experiment, as JSON values.
-
-    "models" maps a model to a list of records: the law's "name" and "density", the "experiment"'s
-    number, "kept" (None if not checked) and the fields of `Drift`. "lines" says it in words. The
-    result is empty without models, time or a grid. `noise` is each field's standard deviation,
-    which is estimated where it is left out.
-    """
-    form, experiments = library.form, split_complex(observations, library.complex_fields)
-    gridded = {i: e for i, e in enumerate(experiments) if _grids(e, form)}
-    if form.time_axis is None or not gridded:
-        return {}
-    laws = [(model, law) for model in library.models for law in _model_laws(library, model)]
-    if not laws:
-        return {}
-    models: dict[str, list[dict[str, Any]]] = {model: [] for model in library.models}
-    lines = []
-    for number, experiment in gridded.items():
-        with np.errstate(all="ignore"):
-            drifts = _drifts(experiment, form, [law for _, law in laws], noise or {})
-        drifts = _sharpened([model for model, _ in laws], drifts)
-        for (model, law), drift in zip(laws, drifts, strict=True):
-            density = grouped_text(law.jet_density, law.form)
-            kept = None if drift.verdict == UNCHECKED else drift.verdict != BROKEN
-            about = {"name": law.name, "density": density, "experiment": number, "kept": kept}
-            models[model].append(about | vars(drift))
-            where = f" in experiment {number + 1}" * (len(experiments) > 1)
-            lines.append(f"{model} {law.name} <{density}>{where}: {drift}")
-    return {"models": models, "lines": [*lines, "A drift is a share of the integral of |density|."]}
-
-
-def _sharpened(models: Sequence[str], drifts: Sequence[Drift]) -> list[Drift]:
-    """A small drift is no solver's error if the data keep a rival's laws, as many, far better."""
-    by_model = {m: [d for n, d in zip(models, drifts, strict=True) if n == m] for m in models}
-
-    def outdone(model: str, drift: Drift) -> bool:
-        size = drift.drift or 0.0
-        return size > 10 * drift.explained and any(
-            len(rival) >= len(by_model[model])
-            and all(d.verdict == KEPT and 100 * (d.drift or 0.0) < size for d in rival)
-            for rival in by_model.values()
-        )
-
-    return [
-        replace(drift, verdict=BROKEN)
-        if drift.verdict == NEARLY and outdone(model, drift)
-        else drift
-        for model, drift in zip(models, drifts, strict=True)
-    ]
-
-
-def _model_laws(library: Library, model: str) -> list[Law]:
-    """A model's laws that hold no unknown coefficient, from a small search."""
-    algebra = model_algebra(library, model)
-    try:
-        search = plan(algebra, None, None, 0, SEARCH_PRODUCTS)
-    except InputError:
-        return []
-    unknown = algebra.form.coefficients
-    return [law for law in derive(algebra, search) if not law.jet_density.has(*unknown)]
-
-
-def _grids(experiment: Experiment, form: Form) -> dict[str, Grid]:
+def shared_grids(experiment: Experiment, form: Form) -> dict[str, Grid]:
     """The fields on the grid of the first governed one."""
     grids = {n: f for n in form.fields if isinstance(f := experiment.fields.get(n), Grid)}
     first = next((grids[name] for name in form.unknown_fields if name in grids), None)
@@ -145,10 +75,11 @@ def _grids(experiment: Experiment, form: Form) -> dict[str, Grid]:
     }
 
 
-def _drifts(
+def measure_drifts(
     experiment: Experiment, form: Form, laws: Sequence[Law], noise: Mapping[str, float]
 ) -> list[Drift]:
-    grids = _grids(experiment, form)
+    """The drift of each law. A field that `noise` lacks has its noise estimated."""
+    grids = shared_grids(experiment, form)
 
     def computable(*exprs: Any) -> bool:
         known = not any(expr.has(*form.coefficients) for expr in exprs)

@@ -12,6 +12,7 @@ from eqdisc.inference.rounding import rounded
 from eqdisc.inference.stage import Coefficient, Stage, Value
 from eqdisc.symbolic import printing
 from eqdisc.symbolic.library import Library
+from eqdisc.text import inert
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,11 +88,6 @@ def table(stage: Stage) -> pd.DataFrame:
     safe = [(inert(name), role, inert(term), *numbers) for name, role, term, *numbers in rows]
     frame = pd.DataFrame(safe, columns=["name", "role", "term", "value", "stderr"])
     return frame.astype({"value": float, "stderr": float}).set_index("name")
-
-
-def inert(cell: str) -> str:
-    """Text that no spreadsheet takes for a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def _rounded(part: Coefficient | Value) -> str:

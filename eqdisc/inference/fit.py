@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
-from math import hypot
-from pathlib import Path
-from statistics import median
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
 
 from eqdisc import files
 from eqdisc.errors import EqdiscError, InputError
-from eqdisc.inference import exports, summary
+from eqdisc.inference import agreement, exports, layout, summary
 from eqdisc.inference.estimate import Status
-from eqdisc.inference.measuring import SIGMAS, SIGNIFICANT
 from eqdisc.inference.stage import (
     Coefficient,
     Combination,
@@ -36,11 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
-MOST_BYTES = 200_000_000
-CLEARLY = 2
-"""A stage is clearly more precise when its error bars are typically this many times smaller."""
-CLOSER = 10
-"""A stage that misses the data beyond their noise leads only if it misses by so many times less."""
 _OF_A_STAGE_ONLY = ("covariance", "details", "seconds")
 
 
@@ -55,15 +44,13 @@ class Fit:
     """What reproduces the run: data, options, seed and version."""
     evidence: dict[str, Any] = field(default_factory=dict)
     """Further sections of JSON values. The summary prints each one's "lines"."""
+    saved_primary: str = ""
+    """That of a loaded fit, which stands whatever this version would choose."""
 
     @cached_property
     def primary(self) -> str:
         """The weak form where it applies, unless the PINN agrees and is clearly more precise."""
-        fitted = [name for name, stage in self.stages.items() if stage.status != "failed"]
-        if not fitted:
-            return list(self.stages)[-1]
-        first = "weak" if "weak" in fitted else fitted[0]
-        return next((n for n in fitted if _improves(self.stages[n], self.stages[first])), first)
+        return self.saved_primary or agreement.leading(self.stages)
 
     @property
     def stage(self) -> Stage:
@@ -73,12 +60,7 @@ class Fit:
     @property
     def disagreements(self) -> list[str]:
         """Where stages that finished differ beyond their errors."""
-        finished = [(n, stage) for n, stage in self.stages.items() if stage.status == "converged"]
-        return [
-            f"The {one} and {other} stages disagree: {difference}."
-            for (one, first), (other, second) in combinations(finished, 2)
-            for difference in _differences(first, second)
-        ]
+        return agreement.disagreements(self.stages)
 
     @property
     def status(self) -> Status:
@@ -153,15 +135,9 @@ class Fit:
     def to_sympy(self) -> sp.Eq | list[sp.Eq]:
         """The fitted equation in the library's own symbols, or a list for a system."""
         known = self.library.fixed | self.values
-        equations = [
-            sp.Eq(
-                e.xreplace(
-                    {s: sp.S.One * known[s.name] for s in e.free_symbols if s.name in known}
-                ),
-                0,
-            )
-            for e in self.library.expressions
-        ]
+        symbols = {s for e in self.library.expressions for s in e.free_symbols if s.name in known}
+        numbers = {symbol: sp.S.One * known[symbol.name] for symbol in symbols}
+        equations = [sp.Eq(e.xreplace(numbers), 0) for e in self.library.expressions]
         return equations[0] if len(equations) == 1 else equations
 
     def to_latex(self) -> str:
@@ -188,25 +164,21 @@ class Fit:
 
     def save(self, path: files.PathLike) -> None:
         """Write `to_dict()` as JSON. An old file is replaced whole or not at all."""
-        files.write_text(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+        files.write_json(path, self.to_dict())
 
     @classmethod
     def from_dict(cls, stored: Any, source: str = "The stored fit") -> Fit:
         """The fit that `to_dict` stored."""
-        number = stored.get("format") if isinstance(stored, dict) else None
-        if type(number) is not int:
+        if not (isinstance(stored, dict) and "format" in stored):
             raise InputError(f"{source} is not a fit that eqdisc saved: it has no format number.")
-        if number > FORMAT:
-            raise InputError(
-                f"{source} has format {number}, and this version reads up to format {FORMAT}. "
-                "Upgrade eqdisc."
-            )
+        files.check_format(stored["format"], FORMAT, source)
         try:
             fit = cls(
                 Library.from_dict(stored["library"]),
                 restore(dict[str, Stage], stored["stages"], "stages"),
                 restore(dict[str, Any], stored["record"], "record"),
                 restore(dict[str, Any], stored["evidence"], "evidence"),
+                restore(str, stored["primary"], "primary"),
             )
             fit._check_whole()
         except KeyError as error:
@@ -218,17 +190,7 @@ class Fit:
     @classmethod
     def load(cls, path: files.PathLike) -> Fit:
         """Read a fit that `save` or `--json` wrote. Nothing in the file is run."""
-        try:
-            if Path(path).stat().st_size > MOST_BYTES:
-                raise OSError(f"a saved fit has at most {MOST_BYTES // 10**6} MB")
-            stored = json.loads(Path(path).read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-        except (ValueError, RecursionError):
-            raise InputError(
-                f"{path} is damaged, or is not a saved fit: it does not hold whole JSON."
-            ) from None
-        return cls.from_dict(stored, str(path))
+        return cls.from_dict(files.read_json(path, "a saved fit"), str(path))
 
     def _check_whole(self) -> None:
         names = {symbol.name for symbol in self.library.coefficients}
@@ -237,34 +199,9 @@ class Fit:
         str(self)
 
     def __str__(self) -> str:
-        return summary.as_text(summary.sections(self))
+        return layout.as_text(summary.sections(self))
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return summary.as_html(summary.sections(self))
-
-
-def _differences(first: Stage, second: Stage) -> list[str]:
-    ours, theirs = first.determined, second.determined
-    sigmas = {
-        name: abs(ours[name][0] - theirs[name][0]) / hypot(ours[name][1], theirs[name][1])
-        for name in ours
-        if name in theirs
-    }
-    found = [f"{n} differs by {z:.2g} standard errors" for n, z in sigmas.items() if z > SIGMAS]
-    if first.verdict != second.verdict:
-        found.append(f"their verdicts are {first.verdict} and {second.verdict}")
-    return found
-
-
-def _improves(stage: Stage, on: Stage) -> bool:
-    ours, theirs = stage.determined, on.determined
-    if stage.status != "converged" or not ours or set(ours) != set(theirs):
-        return False
-    closer = CLOSER * (stage.misfit.relative or 0) <= (on.misfit.relative or 0)
-    if (stage.misfit.p or 0) < SIGNIFICANT and not closer:
-        # A network takes up much of a systematic error, so its error bars then flatter it.
-        return False
-    gain = median(theirs[name][1] / ours[name][1] for name in ours)
-    return gain >= CLEARLY and not _differences(stage, on)
+        return layout.as_html(summary.sections(self))

@@ -7,7 +7,7 @@ import scipy.special
 import sympy as sp
 
 from eqdisc.inference.measuring import SIGNIFICANT
-from eqdisc.inference.quantities import Formulas, Resolution
+from eqdisc.inference.quantities import Formulas, Resolution, whitener
 from eqdisc.inference.stage import ModelTest
 
 STEPS = 20
@@ -39,7 +39,7 @@ def wald_test(found: Resolution, model: Mapping[sp.Symbol, sp.Expr]) -> ModelTes
         covariance += by_parameter @ measured.covariance @ by_parameter.T
         if not (np.isfinite(covariance).all() and np.isfinite(by_coefficient).all()):
             return ModelTest("untested", None, "the equation is undefined at its values")
-        whiten = _whitener(covariance)
+        whiten = whitener(covariance)
         gap, jacobian = whiten @ gap, whiten @ by_coefficient[:, free]
         sizes = np.linalg.norm(jacobian, axis=0)
         sizes[sizes == 0] = 1
@@ -58,9 +58,3 @@ def _reach(found: Resolution, point: np.ndarray) -> float:
         return 1.0
     along = np.linalg.qr(found.open / found.scales[:, None])[0]
     return max(1.0, float(np.linalg.norm((point - found.point) / found.scales @ along)))
-
-
-def _whitener(covariance: np.ndarray) -> np.ndarray:
-    stderr = np.sqrt(np.diag(covariance))
-    variances, axes = np.linalg.eigh(covariance / np.outer(stderr, stderr))
-    return (axes / np.sqrt(np.maximum(variances, 1e-12))).T / stderr

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from eqdisc.inference.combinations import by_name
+from eqdisc.inference.combinations import named_resolution
 from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.measuring import SIGMAS, Measured, Prober
 from eqdisc.inference.quantities import Formulas, Resolution
@@ -53,7 +53,7 @@ def _resolve(
     for degeneracy, measured in _matches(library, form, valley.count, prober):
         if degeneracy.open == valley.count:
             formulas = Formulas(degeneracy.canonical, form, measured)
-            if named := by_name(form, estimate, valley, formulas, prober):
+            if named := named_resolution(form, estimate, valley, formulas, prober):
                 return replace(named, degeneracy=degeneracy, measured=measured, named=True)
         if best.degeneracy is None or degeneracy.open > best.degeneracy.open:
             best = _partly_explained(numeric, degeneracy, measured) or best

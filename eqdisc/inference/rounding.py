@@ -1,7 +1,5 @@
 """Numbers rounded to their error bars."""
 
-import math
-
 MOST_DIGITS = 15
 BRIEF = 6
 """The most digits of a number in a sentence or an equation. Tables give them all."""
@@ -17,8 +15,10 @@ def rounded(value: float, stderr: float, most: int = BRIEF) -> str:
     if not stderr:
         return f"{value:.{most}g}"
     first, last = _places(value, stderr, most)
-    digits = _digits(value, first, last)
-    return digits if first in PLAIN else f"{digits}e{first:+03d}"
+    if first in PLAIN:
+        return _digits(value, first, last)
+    shown = round(value, -last)
+    return f"{shown:.{min(_exponent(shown) - last, most - 1)}e}" if shown else "0"
 
 
 def with_error(value: float, stderr: float) -> str:
@@ -57,4 +57,4 @@ def _digits(number: float, first: int, last: int) -> str:
 
 
 def _exponent(number: float) -> int:
-    return math.floor(math.log10(abs(number)))
+    return int(f"{number:.14e}".partition("e")[2])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from eqdisc.inference.rounding import briefly, percent, rounded
 from eqdisc.inference.stage import Stage
-from eqdisc.symbolic.degeneracy import listing, not_determined
+from eqdisc.symbolic.degeneracy import not_determined
+from eqdisc.text import listing
 
 MOST_CHARACTERS = 90
 """A longer list of names or combinations is left to the summary's tables."""

@@ -134,6 +134,11 @@ class Stage:
                     found[part] = own.value, own.stderr
         return found
 
+    @property
+    def contenders(self) -> set[str]:
+        """The coefficients that the screen kept in any set of terms."""
+        return set(self.selected).union(*self.alternatives)
+
     def to_dict(self) -> dict[str, Any]:
         """The stage as strict JSON values."""
         stored = jsonable(asdict(self))

@@ -2,32 +2,22 @@
 
 from __future__ import annotations
 
-import html
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from eqdisc.inference.exports import equation_lines
+from eqdisc.inference.layout import Row, Section
 from eqdisc.inference.rounding import BRIEF, percent, with_error
 from eqdisc.inference.stage import ModelTest, Stage, Value
 
 if TYPE_CHECKING:
     from eqdisc.inference.fit import Fit
 
-Row = Sequence[str]
 MOST_RUNNERS_UP = 3
 MOST_NAMES = 8
 FIRM = 100
 """A set of terms that scores this much worse than the chosen one is no contender."""
-WIDTH = 100
 ADVICE = "eqdisc advise FIT.json, or ed.advise(fit), ranks the experiments that would settle it."
-
-
-class Section(NamedTuple):
-    """Rows of plain text under a title."""
-
-    title: str
-    rows: Sequence[Row]
 
 
 def sections(fit: Fit) -> list[Section]:
@@ -57,52 +47,6 @@ def headline(stage: Stage) -> str:
         return f"The fit failed, so there is no verdict. {stage.sentence}"
     early = " (unfinished: the best fit so far)" * (stage.status == "unfinished")
     return f"Verdict: {stage.verdict}{early}. {stage.sentence}"
-
-
-def as_text(summary: Sequence[Section]) -> str:
-    """Plain text, with the cells of each section in columns."""
-    blocks = []
-    for title, rows in summary:
-        cells = [[_printable(cell) for cell in row] for row in rows]
-        widths = [
-            max((len(row[i]) for row in cells if len(row) > i + 1), default=0)
-            for i in range(max(map(len, cells), default=0))
-        ]
-        lines = [_wrapped("", _printable(title), "")]
-        for *leading, last in cells:
-            margin = "  " + "".join(f"{c:{w}}  " for c, w in zip(leading, widths, strict=False))
-            lines.append(_wrapped(margin, last, " " * (len(margin) + 2 * (not leading))))
-        blocks.append("\n".join(lines))
-    return "\n\n".join(blocks)
-
-
-def _wrapped(margin: str, text: str, indent: str) -> str:
-    """Long text breaks only between clauses or a long equation's terms, to keep formulas whole."""
-    between = r" (?=[-+] )" if text.endswith("= 0") else r"(?<=[.,;:]) "
-    first, *rest = re.split(between, text)
-    lines = [margin + first]
-    for clause in rest:
-        if len(lines[-1]) + 1 + len(clause) > WIDTH:
-            lines.append(indent + clause)
-        else:
-            lines[-1] += f" {clause}"
-    return "\n".join(lines).rstrip()
-
-
-def as_html(summary: Sequence[Section]) -> str:
-    """A fragment of HTML in which all text is escaped."""
-    blocks = []
-    for title, rows in summary:
-        cells = ((f'<td style="text-align:left">{html.escape(c)}</td>' for c in r) for r in rows)
-        table = "".join(f"<tr>{''.join(row)}</tr>" for row in cells)
-        blocks.append(f"<p><strong>{html.escape(title)}</strong></p>")
-        blocks += [f"<table>{table}</table>"] * bool(rows)
-    return "<div>" + "\n".join(blocks) + "</div>"
-
-
-def _printable(text: str) -> str:
-    """Text with no control character left to act on a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def roles(fit: Fit) -> Iterator[Row]:
@@ -213,18 +157,13 @@ def run_rows(fit: Fit) -> list[Row]:
         size = f"{percent(misfit.relative)} of the known term, beyond the noise"
         rows.append(("misfit", f"{size}; {'' if misfit.significant else 'not '}significant"))
     for name, stage in fit.stages.items():
-        outcome = f"failed: {stage.sentence}"
-        if stage.status != "failed":
-            outcome = (
-                f"{stage.status} in {stage.seconds:.{1 + (stage.seconds < 1)}f} s, {stage.verdict}"
-            )
-        rows.append(
-            (
-                name,
-                outcome
-                + "; gives the numbers above" * (stage is fit.stage and len(fit.stages) > 1),
-            )
+        outcome = (
+            f"{stage.status} in {stage.seconds:.{1 + (stage.seconds < 1)}f} s, {stage.verdict}"
         )
+        if stage.status == "failed":
+            outcome = f"failed: {stage.sentence}"
+        leads = stage is fit.stage and len(fit.stages) > 1
+        rows.append((name, outcome + "; gives the numbers above" * leads))
     return rows
 
 

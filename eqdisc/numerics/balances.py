@@ -12,7 +12,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
-from itertools import combinations_with_replacement
 
 import numpy as np
 import sympy as sp
@@ -20,6 +19,7 @@ from scipy.ndimage import correlate1d, uniform_filter
 from scipy.special import beta, betainc
 
 from eqdisc.data.observations import Grid
+from eqdisc.symbolic.divergence import covariance_symbol, noise_pairs
 from eqdisc.symbolic.evaluate import evaluator
 from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.jets import Jet, jets_in, partial
@@ -209,9 +209,8 @@ class Frames:
 def roughness(frames: np.ndarray) -> np.ndarray:
     """A sample of the noise's variance at each point, from differences along the longest axis."""
     axis = 1 + int(np.argmax(frames.shape[1:]))
-    squares = np.diff(frames, ROUGHNESS_ORDER, axis) ** 2 / math.comb(
-        2 * ROUGHNESS_ORDER, ROUGHNESS_ORDER
-    )
+    gain = math.comb(2 * ROUGHNESS_ORDER, ROUGHNESS_ORDER)
+    squares = np.diff(frames, ROUGHNESS_ORDER, axis) ** 2 / gain
     margins = [(ROUGHNESS_ORDER // 2 * (i == axis),) * 2 for i in range(frames.ndim)]
     return np.pad(squares, margins, mode="reflect")
 
@@ -243,10 +242,9 @@ def _unbiased(exprs: tuple[sp.Expr, ...]) -> tuple[list[sp.Expr], dict[sp.Symbol
     for expr in exprs:
         bias = []
         slopes = {jet: partial(expr, jet.symbol) for jet in jets_in(expr)}
-        for a, b in combinations_with_replacement(slopes, 2):
-            if a.field == b.field and slopes[a].has(b.symbol):
-                covariance = sp.Symbol(f"cov({a.symbol}, {b.symbol})")
-                pairs[covariance] = a, b
+        for a, b in noise_pairs(list(slopes)):
+            if slopes[a].has(b.symbol):
+                pairs[covariance := covariance_symbol(a, b)] = a, b
                 bias.append(covariance * partial(slopes[a], b.symbol) / (1 + (a == b)))
         corrected.append(expr - sp.Add(*bias))
     return corrected, pairs

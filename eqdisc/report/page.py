@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 
 from eqdisc import files
 from eqdisc.analysis.examination import examine
-from eqdisc.analysis.matching import recorded_options
+from eqdisc.analysis.rereading import recorded_options
 from eqdisc.data.names import span
 from eqdisc.inference import exports, rounding, summary
 from eqdisc.inference.fit import Fit

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import math
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from eqdisc.data.observations import Experiment, Grid, Observations, Samples
+from eqdisc.data.complexes import join_complex
+from eqdisc.data.observations import Grid, Observations, Samples
 from eqdisc.errors import InputError
 from eqdisc.numerics.spectral.noise import noisy
 from eqdisc.numerics.spectral.simulation import simulate
@@ -24,8 +23,8 @@ from eqdisc.preparation import prepare
 from eqdisc.sweeps.plans import Case
 from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.equation import Equation, require
-from eqdisc.symbolic.form import parts
 from eqdisc.symbolic.library import Library
+from eqdisc.text import did_you_mean
 
 _SOURCES = ("data", "start", "speed")
 _GRID = ("domain", "points")
@@ -41,11 +40,9 @@ def check(case: Case) -> None:
     """Refuse a mistyped case before any run starts."""
     for key, value in case.items():
         if key not in _SETTINGS:
-            close = difflib.get_close_matches(key, _SETTINGS, n=1)
             raise InputError(
-                f"A case has no setting {key!r}. "
-                + (f"Did you mean {close[0]}? " if close else "")
-                + f"The settings are {', '.join(_SETTINGS)}."
+                f"A case has no setting {key!r}. {did_you_mean(key, _SETTINGS)}"
+                f"The settings are {', '.join(_SETTINGS)}."
             )
         if key in _TABLES and not isinstance(value, dict):
             raise InputError(f"A case's {key} gives values by name, not {value!r}.")
@@ -65,7 +62,8 @@ def fit_case(case: Case, seed: int) -> dict[str, Any]:
     library, data = prepare(source, library, **case.get("read", {}) | chosen)
     for name in case.get("truth", {}):
         require(name, [*(c.name for c in library.coefficients), *library.fixed], "coefficient")
-    data = _degraded([_joined(e, library.complex_fields) for e in data], case, seed)
+    # Both parts of a complex field are sampled at the same points.
+    data = _degraded(join_complex(data, library.complex_fields), case, seed)
     options = {"method": case.get("method", "auto")} | case.get("options", {})
     fit = identify(data, library, seed=seed, **options).to_dict()
     return _row(fit, truth) | {"details": fit}
@@ -118,20 +116,7 @@ def _solved(description: str) -> tuple[Any, list[str]]:
     return data, [str(warning.message) for warning in caught]
 
 
-def _joined(experiment: Experiment, names: Sequence[str]) -> Experiment:
-    """With the complex fields whole again, so that both parts are sampled at the same points."""
-    fields, whole = dict(experiment.fields), {part: n for n in names for part in parts(n)}
-    for name in names:
-        if parts(name)[0] in fields:
-            real, imag = (fields.pop(part) for part in parts(name))
-            fields[name] = replace(
-                real, values=np.asarray(real.values) + 1j * np.asarray(imag.values)
-            )
-    hidden = dict.fromkeys(whole.get(name, name) for name in experiment.hidden)
-    return replace(experiment, fields=fields, hidden=tuple(hidden))
-
-
-def _degraded(data: Sequence[Experiment], case: Case, seed: int) -> Observations:
+def _degraded(data: Observations, case: Case, seed: int) -> Observations:
     # A stream apart from the one that `identify` draws from the same seed.
     rng = np.random.default_rng([seed, 1])
 

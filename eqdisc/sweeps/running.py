@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
 import pandas as pd
 
+from eqdisc import __version__
 from eqdisc.errors import InputError
 from eqdisc.files import PathLike
 from eqdisc.progress import with_bar
 from eqdisc.sweeps import tables
+from eqdisc.sweeps.fingerprints import fingerprint
 from eqdisc.sweeps.plans import plan
-from eqdisc.sweeps.store import Store, case_key, fingerprint
+from eqdisc.sweeps.store import Store, case_key
 from eqdisc.sweeps.workers import Run, on_cluster, on_processes
+from eqdisc.text import listing
 
 
 def sweep(
@@ -51,18 +55,24 @@ def sweep(
     if workers and cluster is not None:
         raise InputError("Give a number of local workers or a cluster, not both.")
     planned, seeds = plan(cases, grid, seeds)
+    code = None if run is None else fingerprint(run)
     if run is None:
         from eqdisc.sweeps import fitting
 
         run = fitting.fit_case
         for case in planned:
             fitting.check(case)
-    code = fingerprint(run)
     names = [case_key(case, code) for case in planned]
     keys = {(i, seed): f"{name}-{seed}" for i, name in enumerate(names) for seed in seeds}
 
     kept = Store(store)
     records = {key: record for key in keys.values() if (record := kept.finished(key))}
+    if others := sorted({record["version"] for record in records.values()} - {__version__}):
+        warnings.warn(
+            f"Some runs in {store} were made by eqdisc {listing(others)}, and are kept. To repeat "
+            "them with this version, name another store.",
+            stacklevel=2,
+        )
     jobs = {key: (planned[i], seed) for (i, seed), key in keys.items() if key not in records}
     local = cluster is None or not jobs
     ended = on_processes(run, jobs, workers) if local else on_cluster(run, jobs, cluster)

@@ -13,22 +13,19 @@ from eqdisc.errors import InputError
 from eqdisc.sweeps.plans import Case, flat
 from eqdisc.sweeps.store import Record
 
+_OWN_COLUMNS = ("case", "seed", "status", "error")
+
 
 def table(cases: Sequence[Case], runs: Sequence[tuple[int, int, Record]]) -> pd.DataFrame:
     """A row for each (case number, seed, record). The settings that vary come before `seed`."""
     settings = [{key: _cell(value) for key, value in flat(case).items()} for case in cases]
     keys = dict.fromkeys(key for case in settings for key in case)
     varied = [k for k in keys if k == "name" or len({repr(case.get(k)) for case in settings}) > 1]
+    titles = {key: f"{key}_setting" if key in _OWN_COLUMNS else key for key in varied}
     rows = []
     for number, seed, record in runs:
-        row: dict[str, Any] = {"case": number}
-        row |= {
-            f"{k}_setting" if k in ("case", "seed", "status", "error") else k: settings[number].get(
-                k
-            )
-            for k in varied
-        }
-        row["seed"] = seed
+        own = {title: settings[number].get(key) for key, title in titles.items()}
+        row = {"case": number, **own, "seed": seed}
         result = flat(record["result"]).items()
         rows.append(
             row | {f"{k}_result" if k in row else k: np.nan if v is None else v for k, v in result}

@@ -1,6 +1,5 @@
 """Finding a library: a built-in by name, a user's Python file, or text."""
 
-import difflib
 import importlib
 import os
 import pkgutil
@@ -12,6 +11,7 @@ from typing import Any
 from eqdisc.errors import EquationError
 from eqdisc.symbolic.equation import Equation
 from eqdisc.symbolic.library import Library
+from eqdisc.text import did_you_mean
 
 _PACKAGE = "eqdisc_candidates"
 
@@ -30,12 +30,10 @@ def load_library(name: str | os.PathLike[str]) -> Library:
         return _from_file(Path(name))
     key, known = str(name).lower().replace("-", "_"), _builtin_names()
     if key not in known:
-        close = difflib.get_close_matches(key, known, n=1)
         raise EquationError(
-            f"Unknown library {str(name)!r}. "
-            + (f"Did you mean {close[0]}? " if close else "")
-            + f"Choose from {', '.join(known)}, or give a .py file that defines `library`."
-            + " To find unknown terms, identify also takes generic."
+            f"Unknown library {str(name)!r}. {did_you_mean(key, known)}"
+            f"Choose from {', '.join(known)}, or give a .py file that defines `library`. "
+            "To find unknown terms, identify also takes generic."
         )
     return importlib.import_module(f"{_PACKAGE}.{key}").library
 

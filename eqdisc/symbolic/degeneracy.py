@@ -27,7 +27,8 @@ from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.invariants import determined_by, linear_basis, real_parts, weights_by_monomial
 from eqdisc.symbolic.jets import jets_in
 from eqdisc.symbolic.library import Library
-from eqdisc.symbolic.on_solution import Solution, canonical_solution, sampled_residuals
+from eqdisc.symbolic.on_solution import ExactSolution, canonical_solution, sampled_residuals
+from eqdisc.text import listing
 
 LIBRARY, SOLUTION = "library", "solution"
 KINDS = (TRAVELING, LIBRARY, STEADY, PLANE, RADIAL, FOURIER, PROFILE)
@@ -71,7 +72,7 @@ class Degeneracy:
 
 
 def degeneracies(
-    library: Any, *, kinds: str | Iterable[str] = (), solution: Solution | None = None
+    library: Any, *, kinds: str | Iterable[str] = (), solution: ExactSolution | None = None
 ) -> list[Degeneracy]:
     """What special data leave open in a library.
 
@@ -93,11 +94,6 @@ def degeneracies(
         if (case and not number) or search.adds_to_its_parts(case)
     ]
     return found if solution is None else [*found, search.on_solution(solution)]
-
-
-def listing(items: Sequence[str]) -> str:
-    """a, b and c."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def not_determined(names: Sequence[str]) -> str:
@@ -161,7 +157,7 @@ class Search:
         remedy = ", along with ".join(condition.remedy for condition in case)
         return self._lifted(case[-1].kind, determined, cause, remedy, case)
 
-    def on_solution(self, solution: Solution) -> Degeneracy:
+    def on_solution(self, solution: ExactSolution) -> Degeneracy:
         fields = canonical_solution(self.library, solution, self.conditions)
         coefficients, coordinates = self.form.coefficients, self.form.coordinates
         rows = [p for row in sampled_residuals(self.form, fields) for p in real_parts(row)]

@@ -17,7 +17,7 @@ from eqdisc.symbolic.form import Form, exact
 from eqdisc.symbolic.jets import jets_in
 from eqdisc.symbolic.lowering import Notation, real_symbol
 from eqdisc.symbolic.parser import parse_equations
-from eqdisc.symbolic.trees import from_tree, reading_stored, to_tree
+from eqdisc.symbolic.trees import FORMAT, from_tree, reading_stored, to_tree
 
 Declaration: TypeAlias = str | sp.Basic | Sequence[str | sp.Basic]
 Name: TypeAlias = str | sp.Expr
@@ -91,6 +91,7 @@ class Equation:
     def to_dict(self) -> dict[str, Any]:
         """The declaration as JSON values, which `from_dict` reads."""
         return {
+            "format": FORMAT,
             "text": str(self).splitlines(),
             "expressions": [to_tree(expr) for expr in self.expressions],
             "time": None if self.time is None else self.time.name,
@@ -101,7 +102,7 @@ class Equation:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Equation:
         """The equation that `to_dict` stored."""
-        with reading_stored():
+        with reading_stored(stored):
             expressions = [from_tree(tree) for tree in stored["expressions"]]
             return Equation(
                 expressions, **{key: stored[key] for key in ("time", "given", "complex")}

@@ -26,7 +26,9 @@ class Jet(NamedTuple):
 
     def raised(self, axis: int, by: int = 1) -> Jet:
         """The jet `by` derivatives further along an axis."""
-        return Jet(self.field, tuple(n + by * (i == axis) for i, n in enumerate(self.orders)))
+        orders = list(self.orders)
+        orders[axis] += by
+        return Jet(self.field, tuple(orders))
 
 
 @cache

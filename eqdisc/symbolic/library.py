@@ -94,10 +94,9 @@ class Library(Equation):
         return self.replace(fixed=self.fixed | {name_of(k): v for k, v in values.items()})
 
     def keeping(self, names: Collection[str]) -> Library:
-        """The family with every other unknown coefficient at zero, whatever its bounds."""
+        """The family with every other unknown coefficient at zero."""
         zeros = {symbol.name: 0 for symbol in self.coefficients if symbol.name not in names}
-        bounds = {name: pair for name, pair in self.bounds.items() if name not in zeros}
-        return self.replace(fixed=self.fixed | zeros, bounds=bounds) if zeros else self
+        return self.fix(zeros) if zeros else self
 
     def replace(self, **changes: Any) -> Library:
         """The same declaration with other options."""
@@ -177,7 +176,7 @@ class Library(Equation):
         def values(trees: Mapping[str, Any]) -> dict[Name, Any]:
             return {name: from_tree(tree) for name, tree in trees.items()}
 
-        with reading_stored():
+        with reading_stored(stored):
             return Library(
                 [from_tree(tree) for tree in stored["expressions"]],
                 models={name: values(trees) for name, trees in stored["models"].items()},

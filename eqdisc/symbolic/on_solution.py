@@ -26,12 +26,12 @@ from eqdisc.symbolic.jets import Jet
 from eqdisc.symbolic.lowering import real_symbol
 from eqdisc.symbolic.parser import parse_expression
 
-Solution: TypeAlias = sp.Expr | str | Mapping[Name, sp.Expr | str]
+ExactSolution: TypeAlias = sp.Expr | str | Mapping[Name, sp.Expr | str]
 MOST_POWER = 1000
 
 
 def canonical_solution(
-    equation: Equation, solution: Solution, conditions: Conditions
+    equation: Equation, solution: ExactSolution, conditions: Conditions
 ) -> dict[str, sp.Expr]:
     """A formula for each real field. A parameter that has a coefficient's name gets another."""
     if not isinstance(solution, Mapping):

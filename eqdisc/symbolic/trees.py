@@ -8,10 +8,12 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from eqdisc.errors import EquationError
+from eqdisc.files import check_format
 from eqdisc.symbolic import limits
 from eqdisc.symbolic.evaluate import FUNCTIONS
 from eqdisc.symbolic.lowering import REWRITES
 
+FORMAT = 1
 _CONSTANTS = {str(c): c for c in (sp.I, sp.pi, sp.E, sp.EulerGamma, sp.GoldenRatio, sp.Catalan)}
 _NODES = {
     node.__name__: node
@@ -24,9 +26,10 @@ _NODES = {
 
 
 @contextmanager
-def reading_stored() -> Iterator[None]:
+def reading_stored(stored: Any) -> Iterator[None]:
     """Report a stored equation with parts missing, or of the wrong kind, as bad input."""
     try:
+        check_format(stored.get("format", 1), FORMAT, "The stored equation", EquationError)
         yield
     except EquationError:
         raise

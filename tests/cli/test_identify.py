@@ -157,13 +157,22 @@ def test_a_long_table_that_is_cut_inside_a_number():
     assert saved(f"whole.csv {KDV}")["verdict"] == "identified"
 
 
+@pytest.mark.parametrize("output", ["--json", "--report"])
+def test_a_file_that_an_option_names_is_not_overwritten(output):
+    np.savetxt("grid.txt", x)
+    words = shlex.split(f"identify wave.npz {KDV} --axis x=grid.txt {output} grid.txt")
+    result = CliRunner().invoke(main, words)
+    assert (result.exit_code, "one of the inputs" in result.stderr) == (2, True)
+    assert np.loadtxt("grid.txt") == pytest.approx(x)
+
+
 def test_only_the_pinn_loads_torch():
     program = f"""
 import shlex, sys
 from eqdisc.cli.main import main
 for command in ["--help", "check --library burgers", "identify wave.npz {KDV} --method weak"]:
     main(shlex.split(command), standalone_mode=False)
-    heavy = {{"torch", "pysindy", "matplotlib"}} & set(sys.modules)
+    heavy = {{"torch", "pysindy", "matplotlib", "pandas", "xarray"}} & set(sys.modules)
     assert not heavy, (command, heavy)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

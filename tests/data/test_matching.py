@@ -196,7 +196,7 @@ def test_complex_fields(wave):
 def test_description(wave):
     data = {"tt": wave.t, "x": wave.x**3, "usol": np.where(wave.x > 0.9, np.nan, wave.u).T}
     observations = ed.read(ed.read(data), wanted=wave.wanted)
-    assert observations.describe()[1:] == [
+    assert str(observations).splitlines()[1:] == [
         "  field u from usol: 6 x 9 grid in (t, x), 11.1% missing",
         "  axis  t from tt: 0 to 1.25, 6 values",
         "  axis  x: -1 to 1, 9 values, uneven",

@@ -5,7 +5,7 @@ import pytest
 
 import eqdisc as ed
 from eqdisc.data.observations import Experiment, Grid, Observations, Samples
-from eqdisc.inference.drift import conservation_evidence
+from eqdisc.inference.conservation import conservation_evidence
 
 FAMILY = ed.Library(
     "u_t + a*u*u_x + b*u_xxt + c*u_xxx",

@@ -155,6 +155,15 @@ def test_a_plan_is_fitted_alike_on_processes_and_on_dask(tmp_path):
     pd.testing.assert_frame_equal(remote, local, check_exact=True)
 
 
+def test_the_table_of_runs_holds_no_formula_and_spares_the_plan(tmp_path):
+    plan = '[case]\nname = "=1+1"\nlibrary = "burgers"\ndata = "missing.h5"'
+    (tmp_path / "plan.toml").write_text(plan)
+    CliRunner().invoke(main, ["sweep", "plan.toml", "-o", "runs.csv"])
+    assert pd.read_csv("runs.csv").name.tolist() == ["'=1+1"]
+    assert CliRunner().invoke(main, ["sweep", "plan.toml", "-o", "plan.toml"]).exit_code == 2
+    assert (tmp_path / "plan.toml").read_text() == plan
+
+
 def test_a_complex_equation_is_simulated_and_fitted():
     case = {"library": "I*u_t + a*u_xx + b*abs(u)^2*u", "truth": {"a": 0.5, "b": 1}}
     case |= {"start": "0.5*exp(-x^2/4)", "noise": 1e-3, "method": "weak"}

@@ -47,7 +47,7 @@ def times(a: Monomial, b: Monomial) -> Monomial:
 def add_into(total: Poly, poly: Poly, number: Number = 1, monomial: Monomial = ()) -> Poly:
     """Add `number * monomial * poly` to `total`, in place."""
     for term, coefficient in poly.items():
-        key = times(term, monomial)
+        key = times(term, monomial) if monomial else term
         if value := total.get(key, 0) + number * coefficient:
             total[key] = value
         else:
@@ -98,6 +98,7 @@ class Algebra:
         self.generators: list[Generator] = []
         self._indices: dict[sp.Expr | Jet, int] = {}
         self._partials: dict[tuple[int, int], Poly] = {}
+        self._slopes: dict[tuple[int, int], Poly] = {}
         self._derivatives: dict[tuple[Monomial, int], Poly] = {}
         self._jumps = {atom for residual in form.residuals for atom in residual.atoms(sp.sign)}
         for coordinate in form.coordinates:
@@ -140,8 +141,10 @@ class Algebra:
 
     def split(self, monomial: Monomial) -> tuple[Monomial, Monomial]:
         """A monomial's constant factor, and the rest."""
-        varying = tuple(pair for pair in monomial if self.generators[pair[0]].variables)
-        return tuple(pair for pair in monomial if pair not in varying), varying
+        constant = tuple([pair for pair in monomial if not self.generators[pair[0]].variables])
+        if not constant:
+            return (), monomial
+        return constant, tuple([pair for pair in monomial if pair not in constant])
 
     def partial(self, poly: Poly, variable: int) -> Poly:
         """The partial derivative by a jet or coordinate."""
@@ -157,9 +160,9 @@ class Algebra:
         """The total derivative along an axis."""
         total: Poly = {}
         for monomial, number in poly.items():
-            if (monomial, axis) not in self._derivatives:
-                self._derivatives[monomial, axis] = self._derivative(monomial, axis)
-            add_into(total, self._derivatives[monomial, axis], number)
+            if (known := self._derivatives.get((monomial, axis))) is None:
+                known = self._derivatives[monomial, axis] = self._derivative(monomial, axis)
+            add_into(total, known, number)
         return total
 
     def cleared(self, polys: Sequence[Poly]) -> Sequence[Poly]:
@@ -207,12 +210,22 @@ class Algebra:
         return self._partials[g, variable]
 
     def _derivative(self, monomial: Monomial, axis: int) -> Poly:
+        """By the product rule, from the derivatives of its generators."""
         total: Poly = {}
-        for variable in self.variables([monomial]):
+        for g, exponent in monomial:
+            if (g, axis) not in self._slopes:
+                self._slopes[g, axis] = self._slope(g, axis)
+            if slope := self._slopes[g, axis]:
+                add_into(total, slope, exponent, times(monomial, ((g, -1),)))
+        return total
+
+    def _slope(self, g: int, axis: int) -> Poly:
+        total: Poly = {}
+        for variable in self.generators[g].variables:
             jet = self.generators[variable].jet
             if variable == axis or (jet and axis in self.axes_of[jet.field]):
                 raised = ((self.index(jet.raised(axis)), 1),) if jet else ()
-                add_into(total, self.partial({monomial: 1}, variable), 1, raised)
+                add_into(total, self._partial(g, variable), 1, raised)
         return total
 
 

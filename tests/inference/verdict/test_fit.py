@@ -8,7 +8,7 @@ import sympy as sp
 
 import eqdisc as ed
 from eqdisc.inference.estimate import Estimate
-from eqdisc.inference.rounding import with_error
+from eqdisc.inference.rounding import rounded, with_error
 from eqdisc.inference.screened import Screening
 from eqdisc.inference.verdict import judge
 
@@ -106,6 +106,21 @@ def test_a_complex_coefficient_prints_and_stores_both_parts():
 )
 def test_rounding(value, stderr, text):
     assert with_error(value, stderr) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "stderr", "text"),
+    [
+        (1.2e-10, 1.3e-9, "1e-10"),
+        (-3.4e-10, 2e-9, "-3e-10"),
+        (1e-12, 1.3e-9, "0"),
+        (9.996e-10, 2e-11, "1.000e-09"),
+        (3.18312e-7, 1e-20, "3.18312e-07"),
+        (2.4e6, 3e7, "2e+06"),
+    ],
+)
+def test_a_rounded_number_has_one_digit_before_its_point(value, stderr, text):
+    assert rounded(value, stderr) == text
 
 
 def test_a_failed_fit_shows_no_numbers():

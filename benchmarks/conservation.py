@@ -7,7 +7,7 @@ import numpy as np
 from tables import heading, row
 
 import eqdisc as ed
-from eqdisc.inference.drift import conservation_evidence
+from eqdisc.inference.conservation import conservation_evidence
 
 ZK = "u_t + 2*u*u_x + u_xxx + u_xyy"
 KDV = "u_t + 6*u*u_x + u_xxx"

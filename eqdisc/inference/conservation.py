@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,12 @@ from eqdisc.inference.drift import (
     measure_drifts,
     shared_grids,
 )
-from eqdisc.symbolic.conservation.laws import Law, derive, model_algebra
+from eqdisc.symbolic.conservation.algebra import Algebra
+from eqdisc.symbolic.conservation.laws import Law, derive, model_form
 from eqdisc.symbolic.conservation.multipliers import plan
+from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.library import Library
+from eqdisc.symbolic.lowering import Notation
 from eqdisc.symbolic.printing import grouped_text
 
 SEARCH_PRODUCTS = 2_000
@@ -42,7 +46,11 @@ def conservation_evidence(
     gridded = {i: e for i, e in enumerate(experiments) if shared_grids(e, form)}
     if form.time_axis is None or not gridded:
         return {}
-    laws = [(model, law) for model in library.models for law in _model_laws(library, model)]
+    laws = [
+        (model, law)
+        for model in library.models
+        for law in _known_laws(model_form(library, model), library.notation)
+    ]
     if not laws:
         return {}
     models: dict[str, list[dict[str, Any]]] = {model: [] for model in library.models}
@@ -81,12 +89,13 @@ def _sharpened(models: Sequence[str], drifts: Sequence[Drift]) -> list[Drift]:
     ]
 
 
-def _model_laws(library: Library, model: str) -> list[Law]:
-    """A model's laws that hold no unknown coefficient, from a small search."""
-    algebra = model_algebra(library, model)
+@lru_cache(maxsize=32)
+def _known_laws(form: Form, notation: Notation) -> list[Law]:
+    """The laws that hold no unknown coefficient, from a small search. Repeated fits share them."""
+    algebra = Algebra(form, notation)
     try:
         search = plan(algebra, None, None, 0, SEARCH_PRODUCTS)
     except InputError:
         return []
-    unknown = algebra.form.coefficients
+    unknown = form.coefficients
     return [law for law in derive(algebra, search) if not law.jet_density.has(*unknown)]

@@ -69,6 +69,7 @@ class Frames:
         count = np.clip(POINTS // self.frame_size, *FRAMES)
         self.indices = usable[:: max(1, math.ceil((len(usable) - 1) / count))]
         self.times = self.axes[self.time][self.indices]
+        self._stencils: dict[tuple[int, int, bool], np.ndarray] = {}
 
     def blocks(self) -> Iterator[slice]:
         """The frames, a few at a time."""
@@ -175,12 +176,13 @@ class Frames:
 
     def _stencil(self, axis: int, order: int, block: slice, fine: bool) -> np.ndarray:
         """The weights of a derivative: a row for each frame in time, and one row in space."""
-        x, half = self.axes[axis], self._half_width(axis, order, fine)
-        step, offsets = (x[-1] - x[0]) / (len(x) - 1), np.arange(-half, half + 1)
-        rows = [offsets]
-        if axis == self.time:
-            rows = [(x[i + offsets] - x[i]) / step for i in self.indices[block]]
-        return np.array([_difference(tuple(row.round(9)), order) for row in rows]) / step**order
+        if (axis, order, fine) not in self._stencils:
+            x, half = self.axes[axis], self._half_width(axis, order, fine)
+            step, offsets = (x[-1] - x[0]) / (len(x) - 1), np.arange(-half, half + 1)[None]
+            if axis == self.time:
+                offsets = (x[self.indices[:, None] + offsets] - self.times[:, None]) / step
+            self._stencils[axis, order, fine] = _differences(offsets.round(9), order) / step**order
+        return self._stencils[axis, order, fine][block if axis == self.time else slice(None)]
 
     def _gain(self, a: Jet, b: Jet, block: slice, fine: bool) -> np.ndarray:
         """The covariance of two jets of unit white noise."""
@@ -219,11 +221,11 @@ def _integral(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return values.reshape(len(values), -1) @ weights.ravel()
 
 
-@lru_cache(maxsize=64)
-def _difference(offsets: tuple[float, ...], order: int) -> np.ndarray:
-    """The weights that differentiate the polynomial through the points, at 0."""
-    powers = np.vander(np.array(offsets, dtype=float), increasing=True).T
-    return np.linalg.solve(powers, np.eye(len(offsets))[order] * math.factorial(order))
+def _differences(offsets: np.ndarray, order: int) -> np.ndarray:
+    """For each row of points, the weights that differentiate the polynomial through them, at 0."""
+    width = offsets.shape[1]
+    powers = offsets[:, None, :].astype(float) ** np.arange(width)[:, None]
+    return np.linalg.solve(powers, np.eye(width)[order] * math.factorial(order))
 
 
 def _window(count: int, margin: int) -> tuple[np.ndarray, np.ndarray]:

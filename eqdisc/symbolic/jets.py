@@ -54,4 +54,13 @@ def total_derivative(expr: sp.Expr, axis: int, coordinates: Sequence[sp.Symbol])
 
 def partial(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """The partial derivative almost everywhere: the jump of `sign` contributes nothing."""
+    if expr.is_Add:
+        return sp.Add(*(partial(term, symbol) for term in expr.args))
+    held, others = sp.sift(sp.Mul.make_args(expr), lambda f: symbol in f.free_symbols, binary=True)
+    if not held:
+        return sp.S.Zero
+    base, power = held[0].as_base_exp()
+    if len(held) == 1 and base == symbol and power.is_Rational:
+        # The usual case, on which SymPy's general rule takes ten times as long.
+        return sp.Mul(power, symbol ** (power - 1), *others)
     return expr.diff(symbol).replace(sp.DiracDelta, lambda *_: sp.S.Zero)

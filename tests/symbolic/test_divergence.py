@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eqdisc.symbolic.divergence import covariance_symbol, divergence_form, noise_response, unbiased
-from eqdisc.symbolic.jets import Jet, jets_in, total_derivative
+from eqdisc.symbolic.jets import Jet, jets_in, partial, total_derivative
 
 AXES = sp.symbols("x y", real=True)
 x, y = AXES
@@ -66,3 +66,10 @@ def test_a_corrected_flux_has_the_right_mean(flux):
     corrected = sp.lambdify(u(), unbiased(flux).subs({covariance_symbol(jet, jet): 0.04, x: 2}))
     mean = weights @ corrected(0.7 + 0.2 * nodes) / weights.sum()
     assert mean == pytest.approx(float(flux.subs({u(): 0.7, x: 2})), abs=1e-7)
+
+
+@settings(max_examples=60)
+@given(st.lists(terms, min_size=1, max_size=3), jets, st.sampled_from([1, -2, sp.S.Half]))
+def test_the_partial_derivative_is_sympys(summands, jet, power):
+    expr = sp.Add(*summands) + summands[0] * jet**power
+    assert sp.expand(partial(expr, jet) - expr.diff(jet)) == 0

@@ -159,10 +159,9 @@ def derive(algebra: Algebra, search: Search) -> Laws:
     return Laws(tuple(_as_laws(algebra, currents)), search, unresolved)
 
 
-def model_algebra(library: Library, name: str) -> Algebra:
-    """The algebra of a named model."""
-    values = library.canonical_values(library.models[name])
-    return Algebra(library.form.substitute(values), library.notation)
+def model_form(library: Library, name: str) -> Form:
+    """The canonical form of a named model."""
+    return library.form.substitute(library.canonical_values(library.models[name]))
 
 
 def _as_laws(algebra: Algebra, currents: list[Current]) -> Iterator[Law]:
@@ -180,7 +179,8 @@ def _as_laws(algebra: Algebra, currents: list[Current]) -> Iterator[Law]:
 
 def _beyond(family: Laws, library: Library, name: str) -> tuple[Law, ...]:
     """A model's laws that are no special case of the family's."""
-    algebra, values = model_algebra(library, name), library.canonical_values(library.models[name])
+    algebra = Algebra(model_form(library, name), library.notation)
+    values = library.canonical_values(library.models[name])
     known = []
     for law in family:
         exprs = [e.xreplace(values) for e in (law.jet_density, *(law.jet_multipliers or ()))]

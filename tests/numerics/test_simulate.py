@@ -1,5 +1,7 @@
 """The solver against exact solutions, and against SciPy where there is none."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -59,9 +61,33 @@ def test_units_change_nothing(length, time, size):
 def test_the_error_follows_the_tolerance():
     # Cole and Hopf: u = -2*nu*log(phi)_x, where phi diffuses.
     exact = 0.2 * sp.exp(-t / 10) * sp.sin(x) / (1.1 + sp.exp(-t / 10) * sp.cos(x))
+    steps = []
     for tolerance in (1e-4, 1e-7, 1e-10):
         data = on_circle("u_t + u*u_x = 0.1*u_xx", exact, 160, end=3, tolerance=tolerance)
-        assert tolerance / 1e3 < error(data, exact) < tolerance
+        assert error(data, exact) < tolerance / 10
+        steps.append(data.steps)
+    # A thousand times the accuracy costs about 1000**(1/8) times the steps.
+    assert all(1.5 * few < many < 3 * few for few, many in pairwise(steps))
+
+
+@pytest.mark.parametrize(
+    ("forcing", "response"),
+    [
+        ("sign(sin(20*t))", "acos(cos(20*t))/20"),
+        ("abs(t - 0.4137) + t - 0.4137", "Max(t - 0.4137, 0)**2"),
+        ("sqrt(t)", "2*t**1.5/3"),
+        ("300*exp(-(300*(t - 0.613))^2)", "sqrt(pi)*(1 + erf(300*(t - 0.613)))/2"),
+    ],
+)
+def test_jumps_kinks_and_pulses_in_forcing_are_followed_from_rest(forcing, response):
+    data = on_circle(f"u_t = u_xx + u + ({forcing})*sin(x)", 0)
+    assert error(data, f"({response})*sin(x)") < 1e-9
+
+
+def test_a_stiff_start_does_not_slow_the_rest_of_the_run():
+    data = on_circle("u_t = u_xx - u*u_x", "5*sin(x) + 1e-3", 64, end=1e8)
+    assert abs(data.u[1:] - 1e-3).max() < 1e-12
+    assert data.steps < 3000
 
 
 @pytest.mark.parametrize(
@@ -72,6 +98,7 @@ def test_the_error_follows_the_tolerance():
         ("u_t = lap(u) + u_z", "exp(-6*t)*sin(x)*cos(2*y)*sin(z + t)", "xyz"),
         ("u_t - lap(u_t) + u_x - J(u, lap(u))", "sin(x + 2*y - t/6) + cos(2*x - y - t/3)", "xy"),
         ("u_t + sin(y)*u_x", "cos(x - t*sin(y))", "xy"),
+        ("u_t + u_xxx + sin(y)*u_xxx", "cos(x + t*(1 + sin(y)))", "xy"),
         ("u_t = t*u_xx", "exp(-t**2/2)*sin(x)", "x"),
         ("u_t = u_xx + (1 + t)*sin(x)", "t*sin(x)", "x"),
         ("u_t = (1 + sign(t - 0.4))/2*sin(x) + 0*u_x", "Max(t - 0.4, 0)*sin(x)", "x"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -89,12 +89,11 @@ class Box:
         """The spectrum of anything that broadcasts over the grid."""
         if np.shape(values) != self.shape:
             values = np.broadcast_to(values, self.shape)
-        return scipy.fft.rfft(values) if len(self.shape) == 1 else scipy.fft.rfftn(values)
+        return _across(np.fft.fft, np.fft.rfft(values))
 
     def inverse(self, spectrum: np.ndarray) -> np.ndarray:
-        if len(self.shape) == 1:  # The one-axis call has less overhead.
-            return scipy.fft.irfft(spectrum, self.shape[0])
-        return scipy.fft.irfftn(spectrum, self.shape)
+        own = spectrum if spectrum.ndim == 1 else spectrum.astype(complex)
+        return np.fft.irfft(_across(np.fft.ifft, own), self.shape[-1])
 
     def shifted(self, spectrum: np.ndarray, offsets: Sequence[float]) -> np.ndarray:
         """The values of a field that has been moved along its first axes."""
@@ -106,29 +105,44 @@ class Box:
 
 
 class Padded:
-    """A box's modes on half as many points again, where a product of two fields has no aliases."""
+    """A box's modes on half as many points again, where a product of two fields has no aliases.
+
+    The modes added along the last axis hold zeros, so the other axes' transforms skip them.
+    """
 
     def __init__(self, box: Box) -> None:
         spans = [(a, b, scipy.fft.next_fast_len(3 * n // 2, real=True)) for a, b, n in box.spans]
         self._coarse, self._fine = box, Box(box.names, tuple(spans))
         self.mesh = self._fine.mesh
         self._ratio = math.prod(self._fine.shape) / math.prod(box.shape)
-        *both_signs, last = ((n + 1) // 2 for n in box.shape)
+        *both_signs, self._kept = ((n + 1) // 2 for n in box.shape)
         sides = [(slice(n), slice(-1, -n, -1)) for n in both_signs]
-        self._blocks = list(product(*sides, [slice(last)]))
+        self._blocks = list(product(*sides, [slice(self._kept)]))
         """The modes that both boxes have, but for the alternating ones."""
 
     def forward(self, values: Any) -> np.ndarray:
-        return self._carried(self._fine.forward(values), self._coarse, 1 / self._ratio)
+        if np.shape(values) != self._fine.shape:
+            values = np.broadcast_to(values, self._fine.shape)
+        fine = _across(np.fft.fft, np.fft.rfft(values)[..., : self._kept])
+        return self._carried(fine, self._coarse, 1 / self._ratio)
 
     def inverse(self, spectrum: np.ndarray) -> np.ndarray:
-        return self._fine.inverse(self._carried(spectrum, self._fine, self._ratio))
+        fine = self._carried(spectrum, self._fine, self._ratio)
+        _across(np.fft.ifft, fine[..., : self._kept])
+        return np.fft.irfft(fine, self._fine.shape[-1])
 
     def _carried(self, spectrum: np.ndarray, box: Box, factor: float) -> np.ndarray:
         carried = np.zeros(box.modes, complex)
         for block in self._blocks:
             np.multiply(spectrum[block], factor, out=carried[block])
         return carried
+
+
+def _across(transform: Callable[..., np.ndarray], array: np.ndarray) -> np.ndarray:
+    """Transform every axis but the last, in place: fresh memory costs as much as a transform."""
+    for axis in range(array.ndim - 1):
+        transform(array, axis=axis, out=array)
+    return array
 
 
 def equation_on(source: Any, domain: ByAxis, points: ByAxis, given: ByAxis = None) -> Equation:

@@ -1,6 +1,7 @@
 """What makes a run wrong however short its steps: too coarse a grid, or an ill-posed equation."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from eqdisc.errors import EquationError, SolverError
 from eqdisc.numerics.spectral.box import Box
+from eqdisc.numerics.spectral.control import norm
 
 _FINEST = 0.9
 """Modes beyond this share of an axis's largest wavenumber are its tail."""
@@ -27,25 +29,28 @@ class Resolution:
         self._box = box
         # At least two modes, as symmetry can empty every other one.
         self._tails = [
-            np.broadcast_to(share > np.clip(1 - 3 / count, 0, _FINEST), box.modes)
+            np.flatnonzero(share > min(max(1 - 3 / count, 0), _FINEST))
             for share, count in zip(box.fineness, box.shape, strict=True)
         ]
-        self._scale: np.ndarray | float = 0.0
+        self._scales: dict[int, float] = defaultdict(float)
         self._seen: list[tuple[float, str, float]] = []
 
     @property
     def worst(self) -> float:
         return max(self._seen)[0]
 
-    def observe(self, spectra: Sequence[np.ndarray], time: float) -> None:
-        """Take in a frame, and stop the run if it has outgrown the grid."""
-        largest = max(float(np.linalg.norm(spectrum)) for spectrum in spectra)
-        self._scale = np.maximum(self._scale, [np.linalg.norm(s.ravel()[1:]) for s in spectra])
-        tails = np.array([[np.linalg.norm(s[tail]) for s in spectra] for tail in self._tails])
-        real = tails > _NEGLIGIBLE * largest
-        shares = np.divide(tails, self._scale, out=np.zeros_like(tails), where=real).max(axis=1)
-        self._seen.append((float(shares.max()), self._box.names[shares.argmax()], time))
-        if shares.max() > max(_RUINOUS, 2 * self._seen[0][0]):
+    def observe(self, spectra: Sequence[np.ndarray], time: float, size: float = 0) -> None:
+        """Take in a frame, and stop the run if it has outgrown the grid. `size` is the run's."""
+        negligible = _NEGLIGIBLE * max(size, *map(norm, spectra))
+        shares = [0.0] * len(self._tails)
+        for field, spectrum in enumerate(spectra):
+            scale = self._scales[field] = max(self._scales[field], norm(spectrum.ravel()[1:]))
+            for axis, tail in enumerate(self._tails):
+                if (held := norm(spectrum.take(tail, axis))) > negligible:
+                    shares[axis] = max(shares[axis], held / scale)
+        worst = max(shares)
+        self._seen.append((worst, self._box.names[shares.index(worst)], time))
+        if worst > max(_RUINOUS, 2 * self._seen[0][0]):
             raise SolverError(self._message(*self._seen[-1]))
 
     def conclude(self) -> None:

@@ -1,11 +1,9 @@
 """A small matrix for each mode, shaped (row, column, *modes), and its exponential functions."""
 
+from functools import cache
 from math import factorial
 
 import numpy as np
-
-_TAYLOR_TERMS = 11
-_TAYLOR_RADIUS = 0.25
 
 
 def apply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
@@ -35,30 +33,44 @@ def eigenvalues(matrix: np.ndarray) -> np.ndarray:
     return matrix[0] if len(matrix) == 1 else np.moveaxis(np.linalg.eigvals(stacked(matrix)), -1, 0)
 
 
-def phi_functions(z: np.ndarray, radius: np.ndarray) -> list[np.ndarray]:
-    """exp(z) and phi_1 to phi_3, where phi_k(z) is the sum of z**n / (n + k)!.
+def phi_functions(z: np.ndarray, radius: np.ndarray, count: int) -> np.ndarray:
+    """phi_0 = exp to phi_count along a new first axis, where phi_k(z) sums z**n / (n + k)!.
 
     Each mode is halved until its spectral `radius` suits the series, and doubled back. Unlike an
     eigenvector basis, this holds for defective matrices, such as the wave equation's at k = 0.
     """
-    halvings = np.ceil(np.log2(np.maximum(radius / _TAYLOR_RADIUS, 1)))
-    small = z / 2**halvings
-    one = np.eye(len(z)).reshape(z.shape[:2] + (1,) * radius.ndim)
-    phis = [one / factorial(_TAYLOR_TERMS + 3)]
-    for k in reversed(range(_TAYLOR_TERMS + 3)):
-        phis = [multiply(small, phis[0]) + one / factorial(k), *phis[:3]]
+    halvings = np.ceil(np.log2(np.maximum(radius, 1)))
+    small, one = z * 0.5**halvings, np.eye(len(z))[..., None]
+    phis = np.zeros((count + 1, *z.shape), z.dtype)
+    for k in reversed(range(count + _terms(min(radius.max(), 1), count))):
+        np.add(multiply(small, phis[min(k + 1, count)]), one / factorial(k), phis[min(k, count)])
     for done in range(int(halvings.max())):
-        for phi, twice in zip(phis, doubled(phis), strict=True):
-            np.copyto(phi, twice, where=halvings > done)
+        np.copyto(phis, _doubled(phis), where=halvings > done)
     return phis
 
 
-def doubled(phis: list[np.ndarray]) -> list[np.ndarray]:
+def _terms(radius: float, k: int) -> int:
+    """How many terms of phi_k's series give it to rounding error."""
+    return next(n for n in range(2, 20) if radius**n * factorial(k) < 1e-16 * factorial(n + k))
+
+
+def _doubled(phis: np.ndarray) -> np.ndarray:
     """The same functions of 2z (Skaflestad and Wright, 2009)."""
-    exp, phi1, phi2, phi3 = phis
-    return [
-        multiply(exp, exp),
-        (multiply(exp, phi1) + phi1) * 0.5,
-        (multiply(exp, phi2) + phi1 + phi2) * 0.25,
-        (multiply(exp, phi3) + 0.5 * phi1 + phi2 + phi3) * 0.125,
-    ]
+    twice = mixed(_doubling(len(phis)), phis)
+    for k, phi in enumerate(phis):
+        twice[k] += multiply(phis[0], phi) * 0.5**k
+    return twice
+
+
+@cache
+def _doubling(size: int) -> np.ndarray:
+    shares = range(size)
+    return np.array(
+        [[0.5**k / factorial(k - j) if 0 < j <= k else 0 for j in shares] for k in shares]
+    )
+
+
+def mixed(weights: np.ndarray, arrays: np.ndarray) -> np.ndarray:
+    """A real matrix times the first axis. Complex numbers count as pairs, which halves the work."""
+    sums = weights @ arrays.reshape(len(arrays), -1).view(float)
+    return sums.view(arrays.dtype).reshape(weights.shape[:-1] + arrays.shape[1:])

@@ -1,63 +1,111 @@
-"""Exponential Runge-Kutta steps of fourth order, with their length set by error control."""
+"""Time stepping: predict, evaluate N, correct, evaluate again, and keep the step if it is good."""
 
 from __future__ import annotations
 
 import math
-from functools import lru_cache, partial
 
 import numpy as np
 
 from eqdisc.errors import SolverError
-from eqdisc.numerics.spectral.exponentials import apply, doubled, eigenvalues, phi_functions
+from eqdisc.numerics.spectral.adams import Adams
+from eqdisc.numerics.spectral.control import SHORTEST, Allowance, Pace, norm
+from eqdisc.numerics.spectral.exponentials import eigenvalues
 from eqdisc.numerics.spectral.system import System
 
-MAX_STEPS = 2_000_000
-_BLOCK = 12
-"""Steps between checks. Forcing can change at any moment, so with it every pair is checked."""
-_SHORTEST = 1e-14
-"""As a share of the run."""
-_LEAST_SHARE = 1e-4
-"""Of the tolerance, for one pair of steps. Without it no step could cross a jump in forcing."""
-_ROUNDING = 1e-15
+MAX_STEPS = 4_000_000
+_FORCED_STEPS = 200
+"""The fewest steps in a run with forcing, which can change at any moment."""
 
 
 class Stepper:
-    """Advances a state so that the steps' relative errors add up to `tolerance` over `duration`.
-
-    Steps come in blocks. The last two of a block are taken again as one, and the difference gives
-    their error. A block that fails is repeated with shorter steps.
-    """
+    """Advances a state so that the steps' relative errors add up to `tolerance` over `duration`."""
 
     def __init__(self, system: System, start: float, duration: float, tolerance: float) -> None:
-        self._system, self._tolerance = system, tolerance
-        self._start, self._duration = start, duration
+        duration, tolerance = float(duration), float(tolerance)  # NumPy's scalars are slower.
+        self._system, self._start, self._duration = system, start, duration
         self.rates = eigenvalues(system.linear)
         """The eigenvalues of L."""
-        radius = abs(self.rates).max(axis=0)
-        self._weights = lru_cache(maxsize=4)(partial(_weights, system.linear, radius))
-        self._length = duration / 50
-        self._scale = np.zeros(len(system.state))
+        self._adams = Adams(system.linear, abs(self.rates).max(axis=0))
+        self._allowance = Allowance(len(system.state), duration, tolerance)
+        longest = duration / _FORCED_STEPS if system.forced else math.inf
+        # A state at rest has no size to measure errors by until a long trial has given it one.
+        first = longest if system.forced else self._allowance.first_length
+        self._pace = Pace(first, SHORTEST * duration, longest)
+        self._length = 0.0
         self.steps = 0
 
+    @property
+    def size(self) -> float:
+        """The largest norm that a field's spectrum has had, or that forcing will give it."""
+        return self._allowance.size
+
+    @np.errstate(all="ignore")
     def advance(self, state: np.ndarray, time: float, end: float) -> np.ndarray:
-        """The state at `end`."""
-        block = 2 if self._system.forced else _BLOCK
-        left = end - time
+        """The state at `end`. Each call goes on from where the one before ended."""
+        left = float(end - time)
+        if left and not self._length:
+            self._begin(state, time)
         while left:
-            count = max(2, math.ceil(left / self._length - 1e-6))
-            taken = count if count <= block + 1 else block
-            length = left / count
-            with np.errstate(all="ignore"):
-                trial, error = self._attempt(state, end - left, length, taken)
-            if error <= 1:
-                state, left = trial, length * (count - taken)
-                self.steps += taken
-            self._adapt(length, error)
-            self._check_progress(end - left)
+            count = self._needed(left)
+            # Rounding in the frames' times must not count as a new length.
+            if not math.isclose(left / count, self._length, rel_tol=1e-10):
+                self._length = left / count
+            wanted = self._pace.length
+            # A longer step is not worth its weights if it saves only a few before the frame.
+            while count and (wanted == self._pace.length or 0 <= count - self._needed(left) < 3):
+                after = self._step(state, end - (count - 1) * self._length)
+                if after is None:
+                    break
+                state, count = after, count - 1
+                left = count * self._length
         return state
 
-    def _check_progress(self, time: float) -> None:
-        if self._length < _SHORTEST * self._duration:
+    def _begin(self, state: np.ndarray, time: float) -> None:
+        self._adams.record(self._system.nonlinear(state, time), 0)
+        self._allowance.observe(state)
+        if self._system.forced and not state.any():
+            # Forcing that has yet to start may be rounding error, which no step can follow.
+            for later in np.linspace(time, self._start + self._duration, 12):
+                push = norm(self._system.nonlinear(state, later))
+                self._allowance.expect(push * self._duration / _FORCED_STEPS)
+
+    def _needed(self, left: float) -> int:
+        return math.ceil(left / self._pace.length * (1 - 1e-10))
+
+    def _step(self, state: np.ndarray, end: float) -> np.ndarray | None:
+        """The state one step on, or None if the step is too long."""
+        adams, pace, length = self._adams, self._pace, self._length
+        predicted, expected = adams.predict(state, length, pace.order)
+        slope = self._system.nonlinear(predicted, end)
+        correction = adams.correction(slope - expected)
+        corrected = predicted + correction
+        final = self._system.nonlinear(corrected, end)
+        pace.wait -= 1
+        if pace.wait < 0 or self._allowance.error(correction, length) > 1:
+            echo = adams.correction(final - slope)
+            self._allowance.observe(corrected, echo)
+            passed = self._review(slope, correction, echo)
+            self._check_progress(end - length, passed)
+            if not passed:
+                return None
+        adams.record(final, length)
+        self.steps += 1
+        return corrected
+
+    def _review(self, slope: np.ndarray, correction: np.ndarray, echo: np.ndarray) -> bool:
+        """Set the pace by this step, and say if it passes. `echo` is a second correction."""
+        adams, order, length = self._adams, self._pace.order, self._length
+        error = self._allowance.error(correction, length)
+        errors = {order: error}
+        for other in (order - 1,) if error > 1 else (order - 1, order + 1):
+            if 1 <= other <= adams.known:
+                surprise = slope - adams.expected(length, other)
+                errors[other] = self._allowance.error(adams.correction(surprise), length)
+        self._pace.review(length, errors, self._allowance.error(echo, length) / (error or 1))
+        return error <= 1
+
+    def _check_progress(self, time: float, passed: bool) -> None:
+        if not passed and self._allowance.is_shortest(self._length):
             raise SolverError(
                 f"The time step collapsed at time {time:.6g}. The solution blows up there, or "
                 "leaves the range where the equation is defined, or the equation is ill-posed. "
@@ -69,63 +117,3 @@ class Stepper:
                 f"{time:.6g}. High derivatives with a varying coefficient need very short steps "
                 "on a fine grid. Use fewer points, a shorter run or a looser tolerance."
             )
-
-    def _adapt(self, length: float, error: float) -> None:
-        """New weights cost as much as several steps, so a length that serves is kept."""
-        factor = (0.6 / max(error, 1e-3)) ** 0.25
-        if error > 1:
-            self._length = length * max(factor, 0.2)
-        elif error < 0.25:
-            self._length = max(self._length, length * min(factor, 2))
-
-    def _attempt(
-        self, state: np.ndarray, time: float, length: float, count: int
-    ) -> tuple[np.ndarray, float]:
-        """The state after some steps, and the error of the last two over what is allowed."""
-        for done in range(count):
-            now = time + done * length
-            slope = self._system.nonlinear(state, now)
-            if done == count - 2:
-                coarse = self._step(state, slope, now, 2 * length)
-            state = self._step(state, slope, now, length)
-        # Halving the step of a fourth-order method leaves 1/16 of its error: 1/15 of the change.
-        error, size = _norms(state - coarse) / 15, _norms(state)
-        if not np.isfinite(error + size).all():
-            return state, math.inf
-        # A large uniform background must not hide the error of the waves on it.
-        mean = abs(state.reshape(len(state), -1)[:, 0])
-        variation = np.sqrt(np.maximum(size**2 - mean**2, 1e-6 * size**2))
-        self._scale = np.maximum(self._scale, np.where(error < size / 30, variation, 0))
-        share = max(2 * length / self._duration, _LEAST_SHARE)
-        allowed = self._tolerance * share * self._scale + _ROUNDING * size.max()
-        return state, float((error / np.where(allowed, allowed, 1)).max())
-
-    def _step(self, state: np.ndarray, slope: np.ndarray, time: float, length: float) -> np.ndarray:
-        """Krogstad's (2005) variant of Cox and Matthews' ETDRK4."""
-        half, half1, half2, whole, whole1, whole2, middle, last = self._weights(
-            float(f"{length:.13e}")
-        )
-
-        def change(stage: np.ndarray, share: float) -> np.ndarray:
-            return self._system.nonlinear(stage, time + share * length) - slope
-
-        midway = apply(half, state) + apply(half1, slope)
-        euler = apply(whole, state) + apply(whole1, slope)
-        second = change(midway, 0.5)
-        third = change(midway + apply(half2, second), 0.5)
-        fourth = change(euler + apply(whole2, third), 1)
-        return euler + apply(middle, second + third) + apply(last, fourth)
-
-
-def _weights(linear: np.ndarray, radius: np.ndarray, h: float) -> tuple[np.ndarray, ...]:
-    half = phi_functions(h / 2 * linear, h / 2 * radius)
-    exp, phi1, phi2, phi3 = doubled(half)
-    return (
-        *(half[0], h / 2 * half[1], h * half[2]),
-        *(exp, h * phi1, 2 * h * phi2),
-        *(h * (2 * phi2 - 4 * phi3), h * (4 * phi3 - phi2)),
-    )
-
-
-def _norms(state: np.ndarray) -> np.ndarray:
-    return np.sqrt([np.vdot(spectrum, spectrum).real for spectrum in state])

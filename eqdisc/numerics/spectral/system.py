@@ -68,7 +68,7 @@ class System:
         return total if self._moved is None else total - apply(self._moved, state)
 
     def absorb_stiffness(self, state: np.ndarray, time: float) -> None:
-        """Move from N to L the constant part of terms such as (2 + sin(x))*u_xx or u*u_xxx.
+        """Move from N to L the mean part of terms such as (2 + sin(x))*u_xx or u*u_xxx.
 
         Steps get longer, and L shows whether the equation is well-posed about this state.
         """

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from eqdisc.analysis.checks import Check, Run, rms, sentences
-from eqdisc.analysis.forecasts import Fields, Solved, Solver, choose_solver
+from eqdisc.analysis.forecasts import choose_solver
 from eqdisc.analysis.members import Member, jostled, members
 from eqdisc.analysis.rereading import observations_for
+from eqdisc.analysis.solvers import Fields, Solved, Solver
 from eqdisc.analysis.views import field_views
 from eqdisc.data.observations import Experiment, Grid, Observations, Samples
 from eqdisc.errors import DataError, EqdiscError, InputError, SolverError

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-import xarray as xr
 
 from eqdisc.analysis.landscape import Landscape, free_values, quantity, real_values, value_at
 from eqdisc.analysis.rereading import observations_for
@@ -19,6 +18,9 @@ from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.fit import System, Unfit, open_blocks
 from eqdisc.inference.weak.residual import assess
 from eqdisc.symbolic.lowering import real_symbol
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 POINTS = 41
 MOST_POINTS = 40_000
@@ -44,8 +46,17 @@ def profile(
         `distance`, from the best fit in standard errors. With data to which the weak form applies
         also `misfit`, the weighted residual as a share of the known term, noise included.
     """
+    import xarray as xr
+
     observations = None if data is None else observations_for(fit, data, reading)
-    return Profiler(fit, observations).profile(along)
+    axes, values = Profiler(fit, observations).profile(along)
+    return xr.Dataset({key: (list(axes), array) for key, array in values.items()}, axes)
+
+
+class Profile(NamedTuple):
+    axes: dict[str, np.ndarray]
+    values: dict[str, np.ndarray]
+    """The distance, and the misfit if it is known."""
 
 
 class Profiler:
@@ -63,7 +74,7 @@ class Profiler:
             self._blocks = open_blocks(self._columns.form, observations)
             self.residual = self._weak_landscape(free)
 
-    def profile(self, along: str | Sequence[str] | Mapping[str, Any]) -> xr.Dataset:
+    def profile(self, along: str | Sequence[str] | Mapping[str, Any]) -> Profile:
         names = [str(name) for name in ([along] if isinstance(along, str | sp.Expr) else along)]
         if not 1 <= len(set(names)) == len(names) <= min(2, len(self.errors.best)):
             raise InputError("A profile runs along one quantity, or two that the fit can move.")
@@ -78,10 +89,7 @@ class Profiler:
         found = {"distance": _lowest(self.errors, held, grid)}
         if self.residual:
             found["misfit"] = self._misfit(self.residual, held, grid)
-        return xr.Dataset(
-            {key: (names, values) for key, values in found.items()},
-            dict(zip(names, axes, strict=True)),
-        )
+        return Profile(dict(zip(names, axes, strict=True)), found)
 
     def reach(self, name: str, wide: bool = False) -> tuple[float, float]:
         """A few standard errors; or if `wide` or there are none, far enough to hold the models."""

@@ -6,10 +6,9 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from eqdisc.analysis.landscape import quantity
-from eqdisc.analysis.profiles import Profiler, model_marks
+from eqdisc.analysis.profiles import Profile, Profiler, model_marks
 from eqdisc.analysis.views import shortened
 from eqdisc.data.observations import Observations
 from eqdisc.inference.fit import Fit
@@ -64,14 +63,13 @@ def _valley(profiler: Profiler, pair: tuple[str, str]) -> dict[str, Any]:
     return record
 
 
-def _record(fit: Fit, profile: xr.Dataset) -> dict[str, Any]:
-    names = [str(name) for name in profile["distance"].dims]
-    marks = [model_marks(fit, quantity(fit, name)) for name in names]
+def _record(fit: Fit, profile: Profile) -> dict[str, Any]:
+    marks = [model_marks(fit, quantity(fit, name)) for name in profile.axes]
     return {
-        "axes": {name: profile[name].values.tolist() for name in names},
+        "axes": {name: x.tolist() for name, x in profile.axes.items()},
         "rejected": [name for name, test in fit.models.items() if test.verdict == "rejected"],
         "models": {m: [own[m] for own in marks] for m in marks[0] if m in marks[-1]},
-    } | {str(key): shortened(values.values, 6) for key, values in profile.data_vars.items()}
+    } | {key: shortened(values, 6) for key, values in profile.values.items()}
 
 
 def _closest_pair(fit: Fit, free: list[str]) -> tuple[str, str] | None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from eqdisc.analysis.valleys import BAND
 from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit
 from eqdisc.report.drawing import (
@@ -26,7 +26,9 @@ from eqdisc.report.drawing import (
 )
 from eqdisc.report.typeset import label
 
-BAND = 1.96
+if TYPE_CHECKING:
+    import xarray as xr
+
 REJECTED = " (rejected)"
 _TEXT: dict[str, Any] = {"fontsize": "small", "parse_math": False}
 DISTANCE, MISFIT = "standard errors from the fit", "misfit (share of known term)"

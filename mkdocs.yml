@@ -43,4 +43,5 @@ nav:
       - public-data.md
       - speed.md
   - reference.md
+  - formats.md
   - architecture.md

@@ -58,8 +58,14 @@ def case_key(case: Case, code: Any) -> str:
     It is a part of the format: computed otherwise, it would lose every stored run.
     """
     files = [stamp for key in ("data", "library") for stamp in _file_stamps(case.get(key))]
-    text = json.dumps([case, files, code], sort_keys=True)
+    settings = json.loads(json.dumps(case), object_hook=_without_spelling)
+    text = json.dumps([settings, files, code], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def _without_spelling(table: dict[str, Any]) -> dict[str, Any]:
+    """A stored equation, less the text that a later version may print otherwise."""
+    return {k: v for k, v in table.items() if k != "text" or "expressions" not in table}
 
 
 def _file_stamps(value: Any) -> Iterator[list[int]]:

@@ -50,7 +50,7 @@ def test_saving_and_loading(solution, tmp_path):
     assert str(loaded) == str(solution)
     stored = json.loads(path.read_text())
     short = [stored["networks"][0] | {"weights": [1.0]}]
-    for change in ({"format": 2}, {"networks": short}, {"breaks": [1]}, {"domain": None}):
+    for change in ({"kind": "fit"}, {"networks": short}, {"breaks": [1]}, {"domain": None}):
         path.write_text(json.dumps(stored | change))
         with pytest.raises(ed.InputError, match="not a whole saved solution"):
             ed.Solution.load(path)

@@ -58,11 +58,14 @@ def from_columns(
     used = np.any([~np.isnan(values) for values, _, _ in parsed], axis=0)
     if not used.any():
         raise DataError("It holds no rows of numbers.")
-    if not any(titles):  # In a bare matrix, a row of NaN takes up room.
+    titled = any(titles)
+    if not titled:  # In a bare matrix, a row of NaN takes up room.
         used |= ~np.any([junk for _, junk, _ in parsed], axis=0)
     titles = [*titles, *[""] * (len(parsed) - len(titles))]
     columns = []
     for at, (values, junk, unit) in enumerate(parsed):
+        if titled and not titles[at] and np.isnan(values).all():
+            continue  # A margin, or a note beside the table.
         count = at + 1
         name, fault = titles[at] or str(count), ""
         if titles.count(name) > 1:
@@ -81,7 +84,7 @@ def from_columns(
             Variable.of(name, values[used], ["row"], aliases=aliases, unit=unit, fault=fault)
         )
     wide = _wide(columns, mark, across)
-    return Contents(source, tuple(wide or _long(columns, any(titles))), columns=not wide)
+    return Contents(source, tuple(wide or _long(columns, titled)), columns=not wide)
 
 
 def _long(columns: list[Variable], titled: bool) -> list[Variable]:

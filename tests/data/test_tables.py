@@ -69,6 +69,16 @@ def test_workbooks(wave, tmp_path):
     wave.check(tmp_path / "two.xlsx")
 
 
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_a_note_beside_a_table_is_no_field(wave, tmp_path, layout):
+    long = pd.DataFrame(wave.rows(), columns=list("txu")).set_index("t")
+    wide = pd.DataFrame(wave.u, pd.Index(wave.t, name="t"), wave.x)
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        (long if layout == "long" else wide).to_excel(book, sheet_name="data")
+        book.sheets["data"]["P4"] = "check the probe"
+    wave.check(ed.read(tmp_path / "a.xlsx"))
+
+
 def test_wide_tables_with_other_titles(wave, tmp_path):
     path, table = tmp_path / "a.csv", pd.DataFrame(wave.u, wave.t, wave.x)
     table.to_csv(path)

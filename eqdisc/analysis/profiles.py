@@ -15,8 +15,9 @@ from eqdisc.errors import InputError
 from eqdisc.inference.fit import Fit
 from eqdisc.inference.weak.blocks import weak_obstacle
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.fit import System, Unfit, open_blocks
+from eqdisc.inference.weak.fit import open_blocks
 from eqdisc.inference.weak.residual import assess
+from eqdisc.inference.weak.system import System, Unfit
 from eqdisc.symbolic.lowering import real_symbol
 
 if TYPE_CHECKING:

@@ -30,7 +30,8 @@ def find_colour(columns: Columns, anchors: Anchors, factors: np.ndarray, patch: 
     colour = Colour(1.0, (0.0,) * len(patch.shape))
     longest = np.minimum(LONGEST, patch.spacings**2 / 2)
     for _ in range(2):
-        rows = WeakPatch(replace(patch, colour=colour), columns, anchors).whiten(factors, sizes)
+        weak = WeakPatch(replace(patch, colour=colour), columns, anchors, gauge=False)
+        rows = weak.whiten(factors, sizes)
         if rows.count < max(FEW_ROWS, len(design) / 3):
             return patch.colour
         squares = np.concatenate(spectra(rows, rows.white @ factors)) ** 2

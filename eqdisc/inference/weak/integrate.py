@@ -42,25 +42,25 @@ class Integrals:
         return np.sum(self.known**2, axis=(1, 2))
 
 
-def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
-    """Integrate each column against each bump."""
+def integrate(patch: Patch, columns: Columns, anchors: Anchors, gauge: bool = True) -> Integrals:
+    """Integrate each column against each bump. Without `gauge` the errors are left at zero."""
     width = max([len(columns), *(use[1] + 1 for uses in columns.fluxes.values() for use in uses)])
     shape = (len(columns.form.residuals), int(np.prod(patch.shape)), width)
     values, errors = np.zeros(shape), np.zeros(shape)
     jets = jets_in(*columns.fluxes)
-    needs_rough = any(jet.order for jet in jets)
+    needs_rough = gauge and any(jet.order for jet in jets)
     inputs = [_inputs(patch, columns, jets, rough) for rough in (False, True)[: 1 + needs_rough]]
     undefined = [_holes(patch, name, jets) for name in columns.form.fields]
     for flux, uses in columns.fluxes.items():
         evaluate, wanted = evaluator([flux], np), [use[2] for use in uses]
-        for rough, total in ((False, values), (True, errors)):
+        for rough, total in ((False, values), (True, errors))[: 1 + gauge]:
             if not rough or any(jet.order for jet in jets_in(flux)):
                 array = as_array(evaluate({**inputs[rough], **anchors})[0], len(patch.axes))
                 if not np.isfinite(largest := max(array.max(), -array.min())):
                     undefined.append(~np.isfinite(array))
                     array = np.nan_to_num(array, posinf=0, neginf=0)
                     largest = np.abs(array).max()
-            sums = contract_each(partial(_matrix, patch, rough), array, wanted)
+            sums = dict(contract_each(partial(_matrix, patch, rough), array, wanted))
             for equation, column, orders, number in uses:
                 if np.abs(sums[orders]).max() > ROUNDING * largest * _reach(patch, orders):
                     total[equation, :, column] += number * sums[orders].ravel()
@@ -68,7 +68,7 @@ def integrate(patch: Patch, columns: Columns, anchors: Anchors) -> Integrals:
     for mask in undefined:
         if mask is not None:
             valid &= contract([b.cover for b in patch.bumps], 1.0 * mask).ravel() == 0
-    both = np.stack([values, errors - values]) * valid[:, None]
+    both = np.stack([values, (errors - values) * gauge]) * valid[:, None]
     (values, errors), known = both[..., : len(columns)].copy(), both[..., len(columns) :]
     values[..., 0], errors[..., 0] = known.sum(axis=-1)
     return Integrals(values, errors, valid, known[0])
@@ -113,15 +113,14 @@ def smoothed(
                 elif order == 0 and smoother.width == smoother.degree + 1:
                     done[key] = array[(slice(None),) * axis + (part,)]
                 else:
-                    done[key] = along(smoother.matrix(order, part), array, axis)
+                    done[key] = smoother.band(order, part).along(array, axis)
             array = done[key]
     return {jet: done[jet] for jet in jets}
 
 
 def _reach(patch: Patch, orders: tuple[int, ...]) -> float:
     """The largest integral that a flux of size one can have."""
-    matrices = (bumps.matrix(order) for bumps, order in zip(patch.bumps, orders, strict=True))
-    return math.prod(np.abs(matrix).sum(axis=1).max() for matrix in matrices)
+    return math.prod(b.reach(order) for b, order in zip(patch.bumps, orders, strict=True))
 
 
 def _matrix(patch: Patch, rough: bool, axis: int, order: int) -> np.ndarray:

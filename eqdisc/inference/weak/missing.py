@@ -14,7 +14,8 @@ from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import weak_obstacle
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.fit import System, Unfit, fit_form, open_blocks
+from eqdisc.inference.weak.fit import fit_form, open_blocks
+from eqdisc.inference.weak.system import System, Unfit
 from eqdisc.symbolic import printing
 from eqdisc.symbolic.form import Form, multiply_out
 from eqdisc.symbolic.library import Library
@@ -47,7 +48,7 @@ def missing_term(
     )
     try:
         with np.errstate(all="ignore"):
-            gains = _gains(System(blocks, widened, estimate.point).plain, len(columns))
+            gains = _gains(System(blocks, widened, estimate.point, gauge=False).plain, len(columns))
     except Unfit:
         return {}
     start = {c: sp.Float(v) for c, v in zip(form.coefficients, estimate.point, strict=True)}

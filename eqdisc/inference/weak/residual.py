@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from eqdisc.inference.measuring import SIGNIFICANT
-from eqdisc.inference.weak.whiten import Rows
+from eqdisc.inference.weak.rows import Rows
 from eqdisc.numerics.weak.integrals import contract
 
 MEDIAN_SQUARE = 0.4549

@@ -11,7 +11,7 @@ import numpy as np
 
 from eqdisc.inference import noise
 from eqdisc.numerics.weak.gaps import fill
-from eqdisc.numerics.weak.integrals import along, contract
+from eqdisc.numerics.weak.integrals import contract
 from eqdisc.numerics.weak.stencils import Smoother
 
 DEGREE = 10
@@ -148,8 +148,9 @@ def widest_smoother(signal: Signal, axes: Sequence[np.ndarray], axis: int) -> Sm
     least = math.inf
     while widths[-1] < min(len(x), 300):
         trial = Smoother(x, int(widths[-1] * 1.3) | 1, DEGREE)
-        matrix = trial.matrix(0)
-        left = np.mean((lines - along(matrix, lines, 1)) ** 2) / (1 - matrix.diagonal().mean())
+        band, places = trial.band(0), np.arange(len(x))
+        leverage = band.weights[places, places - band.starts].mean()
+        left = np.mean((lines - band.along(lines, 1)) ** 2) / (1 - leverage)
         least = min(least, left)
         if left > 1.05 * max(min(least, 1.2 * variance), variance):
             break

@@ -11,7 +11,7 @@ from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.residual import Residual, assess, coherence, with_variation
-from eqdisc.inference.weak.whiten import Rows
+from eqdisc.inference.weak.rows import Rows
 from eqdisc.symbolic.jets import jets_in
 
 STEPS = 200

@@ -77,7 +77,7 @@ def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.nd
     """The share of the known term that is left when the factor of each used column is free."""
     if _aliased(patch, columns, anchor):
         return np.inf
-    integrals = integrate(patch, columns, columns.anchored(anchor))
+    integrals = integrate(patch, columns, columns.anchored(anchor), gauge=False)
     values = integrals.values / equation_sizes(integrals)[:, None, None]
     if not np.isfinite(np.linalg.norm(values)) or not integrals.valid.any():
         return np.inf

@@ -5,26 +5,29 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from eqdisc.inference.weak.residual import WHITE_SLACK
+from eqdisc.inference.weak.rows import Rows
 from eqdisc.inference.weak.solve import noise_margin
-from eqdisc.inference.weak.whiten import Rows
 
 PENALTY = 14.0
 """A term must lower the chi-square by this much. BIC's 5 or so lets false terms in."""
 BEAM, NARROW_BEAM, BROAD_SIZES = 120, 15, 4
 """How many sets of one size are extended: at first, and once they have over BROAD_SIZES terms."""
+FEW_TERMS = 20
+"""Up to this many terms, every addition to a set is fitted and sets of every size are tried."""
+FEWEST_ADDED, FRUITLESS = 6, 8
+"""Of more terms: how many are tried on each set, and how many sizes past the best are tried."""
 EXACT = 1e-6
 """A residual below this share of the known term needs no further term."""
 
 Terms = frozenset[int]
 
 
-@dataclass(frozen=True)
-class Subset:
+class Subset(NamedTuple):
     """The fit of one set of terms."""
 
     terms: Terms
@@ -65,6 +68,12 @@ class Subsets:
             self.bias[0] += self.noise @ theta
             self.bias[:, 0] += self.noise @ theta
             self.bias[0, 0] -= self.unit
+        self._signal = self.gram - level * self.bias
+        self._firm = self.gram - noise_margin(rows.count) * level * self.noise
+        self._doubt = (self._signal - self._firm).diagonal()
+        self._members = np.zeros((len(groups), len(self.norms)))
+        for member, group in zip(self._members, groups, strict=True):
+            member[list(group)] = 1
         self.fits: dict[Terms, Subset | None] = {}
 
     def found(self) -> list[Subset]:
@@ -92,13 +101,31 @@ class Subsets:
         beam, spare = [Terms()], 3
         self.fit(beam)
         for size in range(1, min(len(self.groups), int(self.rows.count / 3)) + 1):
-            grown = (t | {new} for t in beam for new in range(len(self.groups)) if new not in t)
-            found = self.fit(grown)
-            beam = [s.terms for s in found[: BEAM if size < BROAD_SIZES else NARROW_BEAM]]
+            width = BEAM if size < BROAD_SIZES else NARROW_BEAM
+            each = max(FEWEST_ADDED, 4 * width // len(beam))
+            found = self.fit(t | {new} for t in beam for new in self._additions(t, each))
+            beam = [s.terms for s in found[:width]]
             if found and found[0].share <= EXACT:
                 spare = len(self.choose().terms) + 2 - size
+            elif found and size >= FEW_TERMS:
+                spare = len(self.choose().terms) + FRUITLESS - size
             if not found or spare <= 0:
                 break
+
+    def _additions(self, terms: Terms, most: int) -> list[int]:
+        """The terms worth adding to a set. Of many, those that remove most of its residual."""
+        others = [term for term in range(len(self.groups)) if term not in terms]
+        if len(self.groups) <= FEW_TERMS:
+            return others
+        own = self.columns(terms)
+        weights = np.linalg.lstsq(self._signal[np.ix_(own, own)], self._signal[own], rcond=1e-14)[0]
+        explained = weights * self._signal[own]
+        pulls = self._signal[0] - self._signal[0, own] @ weights
+        sizes = self._signal.diagonal() - explained.sum(axis=0)
+        # A column that would be left with little but noise cannot be determined.
+        gains = np.where(sizes > self._doubt, pulls**2 / np.maximum(sizes, EXACT**2), -1.0)
+        scores = self._members @ gains
+        return sorted(others, key=scores.__getitem__, reverse=True)[:most]
 
     def path(self) -> list[Subset]:
         """The best set of each size, smallest first."""
@@ -134,7 +161,7 @@ class Subsets:
         index = np.column_stack([np.zeros(len(index), dtype=int), index])
         square = index[:, :, None], index[:, None, :]
         # A set with an open direction can fit by a relation among its own terms, or by noise.
-        firm = (self.gram - noise_margin(self.rows.count) * self.level * self.noise)[square]
+        firm = self._firm[square]
         good = np.linalg.eigvalsh(firm[:, 1:, 1:]).min(axis=1, initial=1) > EXACT**2
         index, gram, bias = index[good], self.gram[square][good], self.bias[square][good]
         signal = gram - self.level * bias
@@ -150,5 +177,5 @@ class Subsets:
         np.put_along_axis(factors, index, theta * self.norms[0] / self.norms[index], axis=1)
         determined = (terms for terms, ok in zip(sets, good, strict=True) if ok)
         chi_squares = self.rows.count * left / unit
-        for i, terms in enumerate(determined):
-            self.fits[terms] = Subset(terms, factors[i], chi_squares[i], shares[i])
+        for fit in zip(determined, factors, chi_squares.tolist(), shares.tolist(), strict=True):
+            self.fits[fit[0]] = Subset(*fit)

@@ -45,6 +45,10 @@ class Bumps:
             self._matrices[order, rough] = matrix
         return self._matrices[order, rough]
 
+    def reach(self, order: int) -> float:
+        """The largest integral that `matrix` can give for values of size one."""
+        return np.abs(self.matrix(order)).sum(axis=1).max()
+
     @cached_property
     def cover(self) -> np.ndarray:
         """1 where a point is inside a bump, and 0 elsewhere."""

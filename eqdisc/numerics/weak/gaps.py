@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqdisc.numerics.weak.integrals import along
-from eqdisc.numerics.weak.stencils import barycentric, difference_matrix
+from eqdisc.numerics.weak.stencils import barycentric, difference_band
 
 NEIGHBOURS = 6
 LARGEST_GAIN = 25.0
@@ -20,7 +19,7 @@ def differences(values: np.ndarray, x: np.ndarray, axis: int, order: int) -> np.
     """
     present = np.isfinite(values)
     if present.all():
-        return along(difference_matrix(x, order), values, axis)
+        return difference_band(x, order).along(values, axis)
     lines = _Lines(values, x, axis)
     result = np.full(lines.shape, np.nan)
     usable, window = lines.windows(lines.present, order + 1)

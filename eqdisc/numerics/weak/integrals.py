@@ -1,11 +1,16 @@
 """Sums over a grid against products of one function per axis: a matrix product for each axis."""
 
-from collections.abc import Callable, Iterable, Sequence
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import starmap
+from typing import TypeVar
 
 import numpy as np
 
-Orders = tuple[int, ...]
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
 
 def along(matrix: np.ndarray, values: np.ndarray, axis: int) -> np.ndarray:
@@ -28,16 +33,41 @@ def contract(matrices: Sequence[np.ndarray], values: np.ndarray | float) -> np.n
 
 
 def contract_each(
-    matrix: Callable[[int, int], np.ndarray], values: np.ndarray, wanted: Iterable[Orders]
-) -> dict[Orders, np.ndarray]:
-    """`contract` with matrix(axis, order) for several sets of orders, sharing the early axes."""
-    done: dict[Orders, np.ndarray] = {(): values}
-    for orders in wanted:
-        for axis, order in enumerate(orders):
-            if orders[: axis + 1] not in done:
-                fitted = _fitted(matrix(axis, order), values.shape[axis])
-                done[orders[: axis + 1]] = along(fitted, done[orders[:axis]], axis)
-    return {orders: array for orders, array in done.items() if len(orders) == values.ndim}
+    matrix: Callable[[int, K], np.ndarray],
+    values: np.ndarray,
+    wanted: Iterable[tuple[K, ...]],
+    axis: int = 0,
+) -> Iterator[tuple[tuple[K, ...], np.ndarray]]:
+    """`contract` with matrix(axis, key) for several tuples of keys, sharing the early axes."""
+    for key, group in _grouped(wanted, lambda keys: keys[axis]):
+        done = along(_fitted(matrix(axis, key), values.shape[axis]), values, axis)
+        if axis + 1 < values.ndim:
+            yield from contract_each(matrix, done, group, axis + 1)
+        else:
+            yield group[0], done
+
+
+def contract_sum(
+    matrix: Callable[[int, K], np.ndarray],
+    values: Callable[[tuple[K, ...]], np.ndarray],
+    wanted: Iterable[tuple[K, ...]],
+    axis: int = 0,
+) -> np.ndarray:
+    """The transpose of `contract_each`: the sum of values(keys), each under its own matrices."""
+
+    def part(key: K, group: list[tuple[K, ...]]) -> np.ndarray:
+        last = axis + 1 == len(group[0])
+        rest = values(group[0]) if last else contract_sum(matrix, values, group, axis + 1)
+        return along(matrix(axis, key), rest, axis)
+
+    return reduce(operator.iadd, starmap(part, _grouped(wanted, lambda keys: keys[axis])))
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups.items()
 
 
 def outer(vectors: Iterable[np.ndarray]) -> np.ndarray:

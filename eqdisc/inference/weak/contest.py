@@ -1,0 +1,161 @@
+"""Sets of terms, each judged with weights of its own: the best, and those that do as well."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+import numpy as np
+
+from eqdisc.inference.weak.blocks import Blocks
+from eqdisc.inference.weak.columns import Columns
+from eqdisc.inference.weak.residual import assess
+from eqdisc.inference.weak.rows import Rows
+from eqdisc.inference.weak.solve import noise_margin
+from eqdisc.inference.weak.subsets import EXACT, FEW_TERMS, PENALTY, Subset, Subsets, Terms
+from eqdisc.inference.weak.system import System, Unfit
+
+MISFIT = 0.02
+"""A set that leaves more than this share of the known term does not fit, so it has no rivals."""
+TIES = (4.5, 2.6)
+"""The chi-squares of two true equations differ by up to this many times the root of the number of
+rows: on the usual bumps, and on the wide ones."""
+SHORTLIST = 3
+"""The most rival sets from each weighting that are refitted with weights of their own."""
+
+
+class Contest:
+    """Each group of columns is a term that may be dropped. The other columns are always kept."""
+
+    def __init__(
+        self, blocks: Blocks, columns: Columns, anchor: np.ndarray, groups: Sequence[list[int]]
+    ) -> None:
+        self.system = System(blocks, columns, anchor, gauge=False)
+        self.wide = System(blocks.widened(), columns, anchor, gauge=False)
+        self.groups, self.many = groups, len(groups) > FEW_TERMS
+        grouped = {column for group in groups for column in group}
+        self.kept = [k for k in range(1, len(columns)) if k not in grouped]
+        self.own: dict[tuple[Terms, System], tuple[Subset, Subsets]] = {}
+
+    def neutral(self) -> Subsets:
+        """A search with weights that favour no equation, as one set's own would hide its rivals."""
+        norms = np.linalg.norm(self.wide.plain, axis=0)
+        norms[0] = math.sqrt(self.wide.known)
+        blend = norms[0] / np.where(norms > 0, norms, np.inf)
+        rows = (self.wide.whiten_sketched if self.many else self.wide.whiten)(blend)
+        plain = self.subsets(rows, 0.0, blend)
+        plain.search()
+        if not plain.path():
+            raise Unfit("the terms that cannot be dropped are not determined")
+        corrected = self.subsets(rows, self.refit(plain.choose(), self.wide)[1].level)
+        corrected.search()
+        return corrected if corrected.path() else plain
+
+    def pruned(self, subset: Subset) -> Subset:
+        """A better first guess among many terms, where every false one makes a refit dear."""
+        rows = self.system.whiten_sketched(subset.factors)
+        subsets = self.subsets(rows, assess(rows, subset.factors, 0).level, subset.factors)
+        subsets.search()
+        return subsets.choose() if subsets.path() else subset
+
+    def subsets(self, rows: Rows, level: float, about: np.ndarray | None = None) -> Subsets:
+        return Subsets(rows, self.groups, self.kept, level, about)
+
+    def refit(self, subset: Subset, system: System | None = None) -> tuple[Subset, Subsets]:
+        """A set's fit under weights of its own, and the fitter of other sets with those weights."""
+        key = (subset.terms, system or self.system)
+        if key not in self.own:
+            fitted, whiten = subset, key[1].whiten_sparse if self.many else key[1].whiten
+            for _ in range(3):
+                before, rows = fitted.factors, whiten(fitted.factors)
+                subsets = self.subsets(rows, assess(rows, before, 0).level)
+                left, unit = np.sum((rows.white @ before) ** 2), before @ rows.noise @ before
+                fitted = fitted._replace(chi_square=rows.count * left / unit)
+                fitted = next(iter(subsets.fit([subset.terms])), fitted)
+                change = fitted.factors - before
+                if change @ rows.noise @ change < 0.01 * unit:
+                    break
+            subsets = self.subsets(rows, assess(rows, fitted.factors, 0).level, fitted.factors)
+            self.own[key] = next(iter(subsets.fit([subset.terms])), fitted), subsets
+        return self.own[key]
+
+    def decide(self, entrants: list[Subset]) -> tuple[Subset, list[Subset]]:
+        """The best set and its rivals under noise, each judged with weights of its own.
+
+        A set can pass for a fit by magnifying the noise until its misfit drowns. Wider bumps
+        average that noise down, so a close contest is run on them again.
+        """
+        entrants = list({s.terms: self.refit(s)[0] for s in entrants}.values())
+        scores, rounds = np.zeros(len(entrants)), []
+        for weight, (system, tie) in enumerate(zip((self.system, self.wide), TIES, strict=True), 1):
+            residuals = self.residuals(entrants, system)
+            sizes = np.array([len(s.terms) for s in entrants])
+            scores += weight * (np.sum(residuals**2, axis=1) + PENALTY * sizes)
+            best = int(np.argmin(scores))
+            rounds.append((residuals, tie * math.sqrt(np.count_nonzero(residuals[best]))))
+            tied = np.all([_ties(r, sizes, best, most) for r, most in rounds], axis=0)
+            # A set that ties with the winner but is smaller may yet win on the wide bumps.
+            stay = tied | (sizes < sizes[best]) & (scores - scores[best] < 2 * rounds[0][1])
+            winner = entrants[best]
+            rivals = [s for s in compress(entrants, tied) if _may_rival(s, winner)]
+            entrants, scores = list(compress(entrants, stay)), scores[stay]
+            rounds = [(r[stay], most) for r, most in rounds]
+            if not any(_may_rival(s, winner) for s in entrants):
+                break
+        return winner, _minimal(rivals)
+
+    def residuals(self, entrants: list[Subset], system: System) -> np.ndarray:
+        """Each set's whitened residual, in units of the noise, scaled to a common count of rows."""
+        fits = [self.refit(subset, system) for subset in entrants]
+        level = min(subsets.level for _, subsets in fits)
+        count = np.mean([subsets.rows.count for _, subsets in fits])
+        residuals = []
+        for fitted, subsets in fits:
+            residual = subsets.rows.white @ fitted.factors
+            square = fitted.chi_square / level * count / subsets.rows.count
+            residuals.append(residual * math.sqrt(square / (residual @ residual)))
+        return np.array(residuals)
+
+
+def _ties(residuals: np.ndarray, sizes: np.ndarray, best: int, most: float) -> np.ndarray:
+    """Which sets fit as well as the best. Residuals that are alike differ little by chance."""
+    squares = np.sum(residuals**2, axis=1) + PENALTY / 2 * sizes
+    scatter = 2 * np.linalg.norm(residuals - residuals[best], axis=1)
+    return squares - squares[best] <= np.minimum(
+        np.where(sizes > sizes[best], 2, 3) * scatter, most
+    )
+
+
+def _may_rival(subset: Subset, chosen: Subset) -> bool:
+    """Whether a set lacks one of the chosen terms, and has at most two terms more."""
+    return len(subset.terms) <= len(chosen.terms) + 2 and not subset.terms >= chosen.terms
+
+
+def _minimal(subsets: Iterable[Subset]) -> list[Subset]:
+    """The sets that hold none of the others, smallest first."""
+    kept: list[Subset] = []
+    for subset in sorted(subsets, key=lambda s: (len(s.terms), s.chi_square)):
+        if not any(subset.terms >= other.terms for other in kept):
+            kept.append(subset)
+    return kept
+
+
+def exact_rivals(chosen: Subset, subsets: Subsets) -> list[Subset]:
+    """The rivals where the residual is not noise: those that fit to within solver error."""
+    share = chosen.share
+    if share > MISFIT:
+        return []
+    floor = max(EXACT, min(300 * share, 1e-4), min(2 * share, 1.05 * share + 5e-3))
+    rivals = (s for s in subsets.found() if _may_rival(s, chosen) and s.share <= floor)
+    return _minimal(rivals)[: 2 * SHORTLIST]
+
+
+def shortlist(chosen: Subset, *pools: Subsets) -> list[Subset]:
+    """The sets that may rival the chosen one under noise, from each weighting of the rows."""
+    found = []
+    for pool in pools:
+        most = noise_margin(pool.rows.count / 3) * pool.level * pool.rows.count
+        close = [s for s in pool.found() if _may_rival(s, chosen) and s.chi_square <= most]
+        found += _minimal(close)[:SHORTLIST]
+    return found

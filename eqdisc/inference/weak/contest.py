@@ -38,8 +38,11 @@ class Contest:
         self.kept = [k for k in range(1, len(columns)) if k not in grouped]
         self.own: dict[tuple[Terms, System], tuple[Subset, Subsets]] = {}
 
-    def neutral(self) -> Subsets:
-        """A search with weights that favour no equation, as one set's own would hide its rivals."""
+    def neutral(self) -> tuple[Subset, Subsets]:
+        """A first guess, and a search with weights that favour no equation.
+
+        One set's own weights would hide its rivals.
+        """
         norms = np.linalg.norm(self.wide.plain, axis=0)
         norms[0] = math.sqrt(self.wide.known)
         blend = norms[0] / np.where(norms > 0, norms, np.inf)
@@ -50,14 +53,18 @@ class Contest:
             raise Unfit("the terms that cannot be dropped are not determined")
         corrected = self.subsets(rows, self.refit(plain.choose(), self.wide)[1].level)
         corrected.search()
-        return corrected if corrected.path() else plain
-
-    def pruned(self, subset: Subset) -> Subset:
-        """A better first guess among many terms, where every false one makes a refit dear."""
-        rows = self.system.whiten_sketched(subset.factors)
-        subsets = self.subsets(rows, assess(rows, subset.factors, 0).level, subset.factors)
-        subsets.search()
-        return subsets.choose() if subsets.path() else subset
+        if not corrected.path():
+            return plain.choose(), plain
+        if not self.many:
+            return corrected.choose(), corrected
+        # Among many terms, some sets always pass by magnifying the noise, and crowd the true one
+        # out. The uncorrected fit shuns those, and so does a search about it.
+        corrected.fit(subset.terms for subset in plain.found())
+        guess = plain.choose()
+        rows = self.system.whiten_sketched(guess.factors)
+        near = self.subsets(rows, assess(rows, guess.factors, 0).level, guess.factors)
+        near.search()
+        return near.choose() if near.path() else guess, corrected
 
     def subsets(self, rows: Rows, level: float, about: np.ndarray | None = None) -> Subsets:
         return Subsets(rows, self.groups, self.kept, level, about)

@@ -57,17 +57,17 @@ class _Screen:
         self.groups = _droppable(library, columns)
         groups = list(self.groups.values())
         self.contest = Contest(blocks, columns, anchor, groups)
-        self.neutral = self.contest.neutral()
+        self.guess, self.neutral = self.contest.neutral()
         if self.neutral.level > 1 and not blocks.white:
-            factors = self.contest.refit(self.neutral.choose())[0].factors
+            factors = self.contest.refit(self.guess)[0].factors
             blocks = with_colour(blocks, columns, anchor, factors)
             self.contest = Contest(blocks, columns, anchor, groups)
-            self.neutral = self.contest.neutral()
+            self.guess, self.neutral = self.contest.neutral()
 
     def run(self, optimizers: Sequence[Any], seed: int) -> Screening:
-        contest, chosen, seen = self.contest, self.neutral.choose(), set()
+        contest, chosen, seen = self.contest, self.guess, set()
         if contest.many:
-            optimizers, chosen = [*default_optimizers(), *optimizers], contest.pruned(chosen)
+            optimizers = [*default_optimizers(), *optimizers]
         while True:
             seen.add(chosen.terms)
             subsets = contest.refit(chosen)[1]

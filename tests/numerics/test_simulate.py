@@ -191,6 +191,13 @@ def test_a_varying_diffusivity_is_judged_whole_and_takes_long_steps():
     assert data.steps < 2 * 32**2 / 2.8
 
 
+def test_a_sharply_peaked_diffusivity_is_judged_whole_too():
+    start = "1.5 + 30*exp(30*(cos(x) - 1))"
+    data = on_circle("u_t = diff((u - 1)*u_x, x)", start, 512, end=0.004, tolerance=1e-5)
+    assert data.u[-1].max() < 30
+    assert data.u[-1].mean() == pytest.approx(1.5 + 30 * ive(0, 30), rel=1e-12)
+
+
 def test_a_jacobian_keeps_its_invariants_on_a_barely_fine_enough_grid():
     wyf = ed.load_library("geostrophic").model("WYF")
     domain, points = {t: (0, 1), x: (-8, 8), y: (-8, 8)}, {t: 2, x: 36, y: 35}

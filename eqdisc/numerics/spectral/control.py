@@ -125,5 +125,5 @@ class Pace:
 
 
 def norm(array: np.ndarray) -> float:
-    """As `numpy.linalg.norm`, in a third of its time on small arrays."""
+    """As `numpy.linalg.norm`, without its overhead on small arrays."""
     return math.sqrt(np.vdot(array, array).real)

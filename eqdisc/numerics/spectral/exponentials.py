@@ -1,9 +1,15 @@
 """A small matrix for each mode, shaped (row, column, *modes), and its exponential functions."""
 
-from functools import cache
+from functools import cache, reduce
 from math import factorial
+from operator import iadd
 
 import numpy as np
+
+_TERMS = 20
+"""Of the series, at most."""
+_RADII = np.array([(1e-17 * factorial(n)) ** (1 / n) for n in range(1, _TERMS)])
+"""How far 1, 2, ... terms give exp to rounding error."""
 
 
 def apply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
@@ -33,44 +39,52 @@ def eigenvalues(matrix: np.ndarray) -> np.ndarray:
     return matrix[0] if len(matrix) == 1 else np.moveaxis(np.linalg.eigvals(stacked(matrix)), -1, 0)
 
 
-def phi_functions(z: np.ndarray, radius: np.ndarray, count: int) -> np.ndarray:
-    """phi_0 = exp to phi_count along a new first axis, where phi_k(z) sums z**n / (n + k)!.
-
-    Each mode is halved until its spectral `radius` suits the series, and doubled back. Unlike an
-    eigenvector basis, this holds for defective matrices, such as the wave equation's at k = 0.
-    """
-    halvings = np.ceil(np.log2(np.maximum(radius, 1)))
-    small, one = z * 0.5**halvings, np.eye(len(z))[..., None]
-    phis = np.zeros((count + 1, *z.shape), z.dtype)
-    for k in reversed(range(count + _terms(min(radius.max(), 1), count))):
-        np.add(multiply(small, phis[min(k + 1, count)]), one / factorial(k), phis[min(k, count)])
-    for done in range(int(halvings.max())):
-        np.copyto(phis, _doubled(phis), where=halvings > done)
-    return phis
-
-
-def _terms(radius: float, k: int) -> int:
-    """How many terms of phi_k's series give it to rounding error."""
-    return next(n for n in range(2, 20) if radius**n * factorial(k) < 1e-16 * factorial(n + k))
-
-
-def _doubled(phis: np.ndarray) -> np.ndarray:
-    """The same functions of 2z (Skaflestad and Wright, 2009)."""
-    twice = mixed(_doubling(len(phis)), phis)
-    for k, phi in enumerate(phis):
-        twice[k] += multiply(phis[0], phi) * 0.5**k
-    return twice
-
-
-@cache
-def _doubling(size: int) -> np.ndarray:
-    shares = range(size)
-    return np.array(
-        [[0.5**k / factorial(k - j) if 0 < j <= k else 0 for j in shares] for k in shares]
-    )
-
-
 def mixed(weights: np.ndarray, arrays: np.ndarray) -> np.ndarray:
     """A real matrix times the first axis. Complex numbers count as pairs, which halves the work."""
     sums = weights @ arrays.reshape(len(arrays), -1).view(float)
     return sums.view(arrays.dtype).reshape(weights.shape[:-1] + arrays.shape[1:])
+
+
+def phi_functions(z: np.ndarray, radius: np.ndarray, count: int) -> np.ndarray:
+    """phi_0 = exp to phi_count along a new first axis, where phi_k(z) sums z**n / (n + k)!.
+
+    Each mode is halved until its spectral `radius` suits the series, and doubled back (Skaflestad
+    and Wright, 2009). Unlike an eigenvector basis, this holds for defective matrices, such as the
+    wave equation's at k = 0. The modes lie along one axis.
+    """
+    halvings = np.ceil(np.log2(np.maximum(radius, 1)))
+    series, doubling, halves = _coefficients(count)
+    # A defective matrix has powers that its radius does not bound, up to its size.
+    terms = min(len(z) + int(_RADII.searchsorted(radius.max())), _TERMS)
+    phis = mixed(series[:, :terms], _powers(z * np.exp2(-halvings), terms))
+    for done in range(int(halvings.max())):
+        twice = _times_each(phis[0], phis)
+        twice *= halves
+        twice += mixed(doubling, phis)
+        np.copyto(phis, twice, where=halvings > done)
+    return phis
+
+
+def _powers(z: np.ndarray, count: int) -> np.ndarray:
+    """From the zeroth, twice as many at each pass."""
+    powers = np.empty((count, *z.shape), z.dtype)
+    powers[0], done = np.eye(len(z))[..., None], 1
+    while done < count:
+        powers[done : 2 * done] = _times_each(z, powers[: min(done, count - done)])
+        z, done = multiply(z, z), 2 * done
+    return powers
+
+
+def _times_each(matrix: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`multiply` with each matrix along a first axis."""
+    terms = (matrix[:, k, None] * others[:, None, k] for k in range(len(matrix)))
+    return reduce(iadd, terms)
+
+
+@cache
+def _coefficients(count: int) -> tuple[np.ndarray, ...]:
+    """Each function's series; and phi_k(2z) = halves[k] exp(z) phi_k + doubling[k] @ phis."""
+    k, n = np.ogrid[: count + 1, :_TERMS]
+    inverse = np.array([1 / factorial(m) for m in range(count + _TERMS)])
+    doubling = np.tril(inverse[k - k.T]) * (k.T > 0) * 0.5**k
+    return inverse[n + k], doubling, 0.5 ** k[..., None, None]

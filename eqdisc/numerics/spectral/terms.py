@@ -102,7 +102,7 @@ class Remainder:
     def stiff_parts(
         self, spectra: Mapping[Jet, np.ndarray], time: float
     ) -> Iterator[tuple[int, Jet, np.ndarray | float]]:
-        """The mean of each derivative's varying coefficient, where much less is left without it.
+        """The mean of each derivative's varying coefficient, where it matters.
 
         Yields (piece, variable, symbol).
         """
@@ -113,9 +113,8 @@ class Remainder:
                     continue
                 with np.errstate(all="ignore"):
                     (slope,) = evaluator([partial(inner, symbol)], np)(values)
-                    mean = float(np.mean(slope))
-                    worthwhile = np.max(abs(slope - mean)) < 0.85 * np.max(abs(slope))
-                if worthwhile:
+                    mean = _telling_mean(slope)
+                if mean:
                     yield from (
                         (index, v, mean if m is None else mean * m) for v, m in parts.items()
                     )
@@ -134,3 +133,10 @@ class Remainder:
             variable, orders = in_space(jet, self._form)
             found[variable] = found.get(variable, 0) + float(number) * self._box.derivative(orders)
         return {variable: None if (m == 1).all() else m for variable, m in found.items()}
+
+
+def _telling_mean(values: np.ndarray) -> float:
+    """The mean, if much less is left without it or the values stay clear of zero; otherwise 0."""
+    mean, low, high = float(np.mean(values)), np.min(values), np.max(values)
+    largest, left = max(-low, high), max(mean - low, high - mean)
+    return mean if left < 0.85 * largest or max(low, -high) > 0.01 * largest else 0

@@ -1,93 +1,151 @@
-"""py-pde beside `ed.simulate` at equal error. Run: python benchmarks/simulator.py
+"""py-pde beside `ed.simulate`: the time to reach an error. Run: python benchmarks/simulator.py
 
-py-pde runs compiled, at the longest stable step, with finite differences and (where rocket-fft is
-installed and the equation needs no other derivative) with its spectral Laplacian. For each of its
-runs, eqdisc gets the coarsest grid and loosest tolerance that are at least as accurate. Times are
-CPU seconds without imports. Both solvers' times include their set-up; py-pde's, which is mostly
-compilation, is also left out in a column of its own.
+Each program gets the grid and the stepper that reach the error soonest. eqdisc's are searched for
+here. py-pde compiles anew for each choice, so only its best are listed: of finite differences and
+the spectral Laplacian, with Euler, Adams-Bashforth or Runge-Kutta steps at the limit of stability,
+or SciPy's implicit BDF, which is told where the Jacobian of differences is zero. Burgers' term is
+in conservative form, which cuts py-pde's error to a third.
+
+Times are the least CPU time of a few runs, without imports or reading the equation and the start.
+py-pde's compilation is given apart. eqdisc's time includes deriving its solver.
 """
 
 import time
 import warnings
-from importlib.util import find_spec
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pde
+from scipy.fft import next_fast_len
 from scipy.signal import resample
+from scipy.sparse import diags_array
+from tables import heading, row
 
 import eqdisc as ed
 
 TURN = (0, 2 * np.pi)
+REACH = {"euler": 2, "adams-bashforth": 1, "runge-kutta": 2.78}
+"""The longest stable step, times the fastest rate of decay."""
+
+
+class Peer(NamedTuple):
+    stepper: str
+    points: int
+    tolerance: float = 0
+    """For SciPy's steppers."""
+    spectral: bool = False
 
 
 class Problem(NamedTuple):
     name: str
     axes: str
-    rate: str
-    """The right-hand side for eqdisc, and then for py-pde."""
+    equation: str
     peer_rate: str
-    diffusion: float
+    fastest: Callable[[float], float]
+    """The fastest rate of decay, from the size of the Laplacian's largest eigenvalue."""
     start: str
     end: float
-    peer_runs: list[tuple[str, int]]
+    peers: dict[float, Peer]
+    """By the error to reach."""
 
 
+WAVES = "0.5*sin(x)*cos(y) + 0.2*cos(2*x + y)"
 PROBLEMS = [
     Problem(
         "Burgers, 1-D",
         "x",
-        "0.1*u_xx - u*u_x",
-        "0.1*laplace(u) - u*d_dx(u)",
-        0.1,
+        "u_t + u*u_x = 0.1*u_xx",
+        "0.1*laplace(u) - d_dx(u**2/2)",
+        lambda k2: 0.1 * k2 + 2,
         "sin(x)",
         2,
-        [("euler", 512), ("adams-bashforth", 512), ("euler", 4096)],
+        {1e-3: Peer("euler", 196), 1e-5: Peer("BDF", 1500, 1e-6), 1e-7: Peer("BDF", 16400, 1e-8)},
+    ),
+    Problem(
+        "Cahn-Hilliard, 2-D",
+        "xy",
+        "u_t = lap(u^3 - u - 0.1*lap(u))",
+        "laplace(u**3 - u - 0.1*laplace(u))",
+        lambda k2: 0.1 * k2**2 + k2,
+        WAVES,
+        1,
+        {
+            1e-3: Peer("euler", 20, spectral=True),
+            1e-5: Peer("BDF", 30, 1e-6, spectral=True),
+            1e-7: Peer("runge-kutta", 42, spectral=True),
+        },
     ),
     Problem(
         "Allen-Cahn, 2-D",
         "xy",
-        "0.05*lap(u) + u - u^3",
+        "u_t = 0.05*lap(u) + u - u^3",
         "0.05*laplace(u) + u - u**3",
-        0.05,
-        "0.5*sin(x)*cos(y) + 0.2*cos(2*x + y)",
+        lambda k2: 0.05 * k2 + 2,
+        WAVES,
         4,
-        [("adams-bashforth", 128), ("euler", 384), ("spectral", 96)],
+        {
+            1e-3: Peer("runge-kutta", 30, spectral=True),
+            1e-7: Peer("runge-kutta", 63, spectral=True),
+        },
     ),
 ]
 
 
+def first_field(problem, points):
+    # py-pde's points are the centres of cells, so the box moves by half a cell.
+    bounds = [np.subtract(TURN, np.pi / points)] * len(problem.axes)
+    grid = pde.CartesianGrid(bounds, points, periodic=True)
+    return pde.ScalarField.from_expression(grid, problem.start)
+
+
 def ours(problem, points, tolerance):
-    """The last frame, and the seconds that it took."""
+    """A function that gives the last frame."""
+    equation = ed.Equation(problem.equation, coords=["t", *problem.axes])
     domain = {"t": (0, problem.end)} | dict.fromkeys(problem.axes, TURN)
     counts = {"t": 2} | dict.fromkeys(problem.axes, points)
-    started = time.process_time()
-    with warnings.catch_warnings(action="ignore"):
-        data = ed.simulate(
-            f"u_t = {problem.rate}", problem.start, domain, counts, tolerance=tolerance
-        )
-    return data.u.values[-1], time.process_time() - started
+    start = first_field(problem, points).data
+    return lambda: ed.simulate(equation, start, domain, counts, tolerance=tolerance).u.values[-1]
 
 
-def peer(problem, scheme, points):
-    """The last frame, the seconds in all, and the seconds of a second run once compiled."""
-    spacing, dimensions, spectral = TURN[1] / points, len(problem.axes), scheme == "spectral"
-    # py-pde's points are the centres of cells, so the box moves by half a cell.
-    grid = pde.CartesianGrid([np.subtract(TURN, spacing / 2)] * dimensions, points, periodic=True)
-    fastest = problem.diffusion * dimensions * (np.pi**2 if spectral else 4) / spacing**2
-    reach = {"euler": 2, "adams-bashforth": 1, "spectral": 2.78}[scheme]
-    step = problem.end / np.ceil(problem.end * (fastest + 2) / (0.98 * reach))
-    start = pde.ScalarField.from_expression(grid, problem.start)
-    pde.config["backend.numba.use_spectral"] = spectral
-    started = time.process_time()
-    solver = pde.solvers.base.SolverBase.from_name(
-        "runge-kutta" if spectral else scheme, pde.PDE({"u": problem.peer_rate}), backend="numba"
+def theirs(problem, peer):
+    """The same from py-pde, which compiles here and in the function's first call."""
+    pde.config["backend.numba.use_spectral"] = peer.spectral
+    start, equation = first_field(problem, peer.points), pde.PDE({"u": problem.peer_rate})
+    make = partial(pde.solvers.base.SolverBase.from_name, pde=equation, backend="numba")
+    if peer.stepper in REACH:
+        largest = len(problem.axes) * (peer.points / (2 if peer.spectral else np.pi)) ** 2
+        steps = np.ceil(problem.end * problem.fastest(largest) / (0.98 * REACH[peer.stepper]))
+        stepper = make(peer.stepper).make_stepper(start, problem.end / steps)
+    else:
+        options = dict.fromkeys(["rtol", "atol"], peer.tolerance)
+        if not peer.spectral:
+            options["jac_sparsity"] = neighbours(peer.points)
+        stepper = make("scipy", method=peer.stepper, **options).make_stepper(start)
+
+    def run():
+        stepper(state := start.copy(), 0, problem.end)
+        return state.data
+
+    return run
+
+
+def neighbours(points):
+    """The points that each one's rate depends on, on a circle."""
+    return diags_array(
+        np.ones(5), offsets=[1 - points, -1, 0, 1, points - 1], shape=(points, points)
     )
-    stepper = solver.make_stepper(start, step)
-    stepper(state := start.copy(), 0, problem.end)
-    compiled = time.process_time()
-    stepper(start.copy(), 0, problem.end)
-    return state.data, compiled - started, time.process_time() - compiled
+
+
+def timed(run):
+    """The least time of up to seven calls, or of a second's worth."""
+    times = []
+    while len(times) < 7 and sum(times) < 1:
+        started = time.process_time()
+        run()
+        times.append(time.process_time() - started)
+    return min(times)
 
 
 def error(frame, reference):
@@ -98,37 +156,46 @@ def error(frame, reference):
     return abs(frame - reference).max()
 
 
-def cheapest(problem, reference, target):
-    for points in (32, 48, 64, 96, 128, 192):
-        for tolerance in target * np.array([10, 1, 0.1]):
+def cheapest(problem, reference, level):
+    """eqdisc's coarsest grid, and loosest tolerance on it, that reach an error."""
+    for points in sorted({next_fast_len(n, real=True) for n in range(16, 200)}):
+        for tolerance in level * np.array([100, 30, 10, 3, 1]):
+            run = ours(problem, points, tolerance)
             try:
-                frame, seconds = ours(problem, points, min(tolerance, 0.1))
+                reached = error(run(), reference)
             except ed.SolverError:
                 break
-            if (reached := error(frame, reference)) <= target:
-                return points, reached, seconds
-    raise RuntimeError(f"eqdisc did not reach {target:.1e} on {problem.name}.")
+            if reached <= level:
+                return run, f"{points}, {tolerance:.0e}", reached
+    raise RuntimeError(f"eqdisc did not reach {level:.0e} on {problem.name}.")
+
+
+def race(problem, reference, level, peer):
+    started = time.process_time()
+    peer_run = theirs(problem, peer)
+    peer_error = error(peer_run(), reference)
+    first, peer_time = time.process_time() - started, timed(peer_run)
+    run, settings, reached = cheapest(problem, reference, level)
+    own_time = timed(run)
+    row(
+        *(problem.name, f"{level:.0e}"),
+        f"{peer.points}, {'spectral' if peer.spectral else 'differences'}, {peer.stepper}",
+        *(peer_error, f"{first - peer_time:.1f}", f"{1e3 * peer_time:.1f}"),
+        *(settings, reached, f"{1e3 * own_time:.1f}", f"{peer_time / own_time:.3g}"),
+    )
 
 
 def main():
-    print(
-        "| Problem | py-pde scheme, points | Error | Seconds | Compiled | eqdisc points | Error "
-        "| Seconds | Times sooner | Against compiled |\n" + "|---" * 10 + "|"
+    heading(
+        *("Problem", "Error to reach", "py-pde: points, scheme", "Error", "Compiling, s", "ms"),
+        *("eqdisc: points, tolerance", "Error", "ms", "Times faster"),
     )
-    for problem in PROBLEMS:
-        reference, _ = ours(problem, 256, 1e-10)
-        for scheme, count in problem.peer_runs:
-            if scheme == "spectral" and not find_spec("rocket_fft"):
-                continue
-            frame, whole, stepping = peer(problem, scheme, count)
-            target = error(frame, reference)
-            points, reached, seconds = cheapest(problem, reference, target)
-            print(
-                f"| {problem.name} | {scheme}, {count} | {target:.1e} | {whole:.1f} "
-                f"| {stepping:.3f} | {points} | {reached:.1e} | {seconds:.3f} "
-                f"| {whole / seconds:.0f} | {stepping / seconds:.1f} |",
-                flush=True,
-            )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The grid is too coarse")
+        for problem in PROBLEMS:
+            reference = ours(problem, 256 // len(problem.axes), 1e-11)()
+            for level, peer in problem.peers.items():
+                race(problem, reference, level, peer)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from eqdisc.errors import InputError
 from eqdisc.pinn.losses import Block
 from eqdisc.pinn.options import Training
 from eqdisc.pinn.pool import importance
-from eqdisc.pinn.surrogate import Surrogate, compiled
+from eqdisc.pinn.surrogate import Surrogate
 from eqdisc.symbolic.conservation.laws import Law, conservation_laws
 from eqdisc.symbolic.equation import Equation, names_of
 from eqdisc.symbolic.form import Form
@@ -90,14 +90,8 @@ def penalty_block(
     sizes, duration = densities.mean(axis=1), np.ptp(box[:, form.time_axis]) / SLABS
     ramp = RAMPS[options.ramp](options.gamma * min(loss, CRITICAL_LOSS))
     weight = (ramp * rows / SLABS / loss) ** 0.5 * duration / np.where(sizes > 0, sizes, np.inf)
-    return Block(
-        surrogate.network,
-        compiled(form, sources),
-        candidates[index],
-        surrogate.weights.device,
-        weight=weight[:, None] * shares,
-        group=NODES,
-    )
+    weight = weight[:, None] * shares
+    return surrogate.block(form, sources, candidates[index], weight=weight, group=NODES)
 
 
 def _slabs(box: np.ndarray, time_axis: int) -> np.ndarray:

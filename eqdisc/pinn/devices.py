@@ -1,4 +1,4 @@
-"""Choosing the torch device."""
+"""Choosing the torch device, and what suits it."""
 
 import torch
 
@@ -19,3 +19,8 @@ def choose_device(name: str | None) -> torch.device:
     # Otherwise each pass through a network gets fresh pages, which triples its time.
     torch.empty(31 * 2**20, dtype=torch.uint8)
     return device
+
+
+def widths_on(device: torch.device, usual: tuple[int, ...]) -> tuple[int, ...]:
+    """The widths that a network grows through. Width costs a GPU next to nothing."""
+    return (*usual, round(1.3 * usual[-1])) if device.type == "cuda" else usual

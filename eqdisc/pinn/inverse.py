@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,30 +11,25 @@ import torch
 from eqdisc.data.observations import Observations
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.measuring import misfits
-from eqdisc.inference.rank import split_directions
-from eqdisc.pinn.combining import HARD_STRAIN, allow_for_misfit
-from eqdisc.pinn.joint import Assessment, Joint
+from eqdisc.pinn.assessment import Assessment
+from eqdisc.pinn.combining import allow_for_misfit
+from eqdisc.pinn.growth import ROUGH, Move, by_experiment, moves, zoom
+from eqdisc.pinn.joint import Joint
 from eqdisc.pinn.options import Training
 from eqdisc.pinn.patch import Patch
 from eqdisc.pinn.progress import progress_bar
 from eqdisc.pinn.record import describe
 from eqdisc.pinn.trainer import Trainer
-from eqdisc.pinn.windows import choose_windows
 from eqdisc.symbolic.library import Library
 
-WIDTHS = (12, 17, 24)
 BUDGET = 70.0
 """In the trainer's rough core-seconds."""
-WINDOWS = 3
-CLOSE, ROUGH, LOST = 1.5e-4, 0.025, 0.15
-"""A patch that misses its data by more, beyond their noise, is in turn: worth zooming into, of no
-use beside its windows, and a failure."""
+LOST = 0.15
+"""A network that misses its data by more, beyond their noise, has failed."""
 OTHER_STARTS = (8, -8, 4, -4)
 """In natural units, on the side of zero where the first round ended."""
 EXACT = 6e-5
 """A direction that is open at this relative error is taken to stay open."""
-IDLE = 0.02
-"""A patch with a smaller share of the information is trained no further."""
 ALL_NOISE = 0.9
 """Data of which a larger share of the variance looks like noise hold no field to fit."""
 
@@ -60,14 +54,15 @@ def fit_pinn(
             _salvage(joint)
         except np.linalg.LinAlgError:
             message = "The PINN stopped where the equation's terms became undefined or overflowed."
+        best = joint.best
         details = describe(joint, observations.experiments[0])
-    if (failure := _failure(joint, message)) or not joint.latest:
+    if (failure := _failure(joint, message)) or not best:
         failed = Estimate.failure(len(joint.point), failure, details)
         return failed, lambda form: failed
-    if message and _loose(joint.latest.estimate).any():
+    if message and best.loose.any():
         message += " More training may determine what it leaves open."
-    estimate = replace(allow_for_misfit(joint.latest.estimate), message=message, details=details)
-    return replace(estimate, status="unfinished" if message else "converged"), joint.latest.probe
+    estimate = replace(allow_for_misfit(best.estimate), message=message, details=details)
+    return replace(estimate, status="unfinished" if message else "converged"), best.probe
 
 
 def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) -> None:
@@ -75,9 +70,9 @@ def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) 
     joint.patches = [joint.sketch(each, each.box) for each in observations]
     joint.start(start)
     for patch in joint.patches:
-        joint.warm_up(patch, WIDTHS[0])
+        joint.warm_up(patch)
     joint.start(start)
-    while _zoom(joint, ROUGH):
+    while zoom(joint, ROUGH):
         joint.start(start)
 
 
@@ -101,119 +96,53 @@ def _train(joint: Joint) -> bool:
     """Train and refine until more work gains little. False if the budget ran out well before."""
     last, now = None, joint.latest or joint.round()
     before: dict[Patch, float] = {}
-    tried: dict[Callable, float] = {}
-    while True:
+    tried: dict[Move, float] = {}
+    while not _precise(joint, now):
         levels = {patch: patch.check.total for patch in joint.patches}
-        finest, loose = min(levels.values()), _loose(now.estimate)
+        finest = min(levels.values())
         moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf
-        steady = np.all(loose | (moved <= 2 * np.sqrt(np.diag(now.estimate.covariance))))
-        # A direction that looks open may yet close when the networks are more exact.
-        settled = not loose.any() or finest < EXACT**2
-        if settled and now.error < joint.options.precision:
-            return True
+        steady = np.all(now.loose | (moved <= 2 * np.sqrt(np.diag(now.estimate.covariance))))
         if joint.spent:
-            close = settled and now.error < 100 * joint.options.precision
-            return bool(last and (close or (steady and (settled or _limited_by_noise(joint)))))
+            close = _precise(joint, now, slack=100)
+            return bool(last and (close or (steady and (_settled(now) or joint.noisy))))
         gains = [before.get(patch, np.inf) / level for patch, level in levels.items()]
-        if np.average(gains, weights=now.shares) < 2:
-            untried = [
-                move for move in _moves(joint, now) if finest < tried.get(move, np.inf) / 1.5
-            ]
-            if move := next((move for move in untried if move(joint, now)), None):
-                tried[move] = finest
-            elif steady:
+        slow = bool(np.average(gains, weights=now.shares) < 2)
+        untried = (m for m in moves(joint, now, slow) if finest < tried.get(m, np.inf) / 1.5)
+        if move := next((move for move in untried if move(joint, now)), None):
+            tried[move] = finest
+            if joint.latest and _precise(joint, joint.latest):
                 return True
-        else:
-            joint.retire([p for p, share in zip(levels, now.shares, strict=True) if share < IDLE])
+        elif not slow:
+            joint.retire_idle()
+        elif steady:
+            return True
         last, before, now = now, levels, joint.round()
+    return True
 
 
-def _limited_by_noise(joint: Joint) -> bool:
-    return all(patch.check.noisy for patch in joint.patches)
+def _settled(now: Assessment) -> bool:
+    """A direction that looks open may yet close when the networks are more exact."""
+    return not now.loose.any() or now.levels.min() < EXACT**2
 
 
-def _loose(estimate: Estimate) -> np.ndarray:
-    """The coefficients that take part in an open direction, along which the fit may wander."""
-    basis = split_directions(estimate.information, estimate.noise_information, estimate.scales).open
-    return np.linalg.norm(basis, axis=1) > 0.01 * estimate.scales
-
-
-def _moves(joint: Joint, now: Assessment) -> list[Callable[[Joint, Assessment], bool]]:
-    """The ways to refine, the most promising first. Each says whether it changed anything."""
-    if joint.options.width:
-        return []
-    shortfall = np.average([_shortfall(patch) for patch in joint.patches], weights=now.shares)
-    if misfits(now.estimate, max(ROUGH, HARD_STRAIN**0.5 * shortfall)):
-        # The fault is the equation's, and any equation fits a window that is small enough.
-        return [_widen]
-    return [_zoom_closer, _widen] if shortfall > CLOSE else [_widen, _zoom_closer]
-
-
-def _widen(joint: Joint, now: Assessment) -> bool:
-    """Widen the networks that matter most, where their own error limits the fit."""
-    widened = False
-    for patch, share in zip(joint.patches, now.shares, strict=True):
-        wider = [width for width in WIDTHS if width > patch.surrogate.network.width]
-        limited = not patch.check.noisy or patch.check.equation > 0.1 * patch.check.data
-        if wider and limited and share > 0.5 * now.shares.max():
-            patch.widen(wider[0])
-            widened = True
-    return widened
-
-
-def _zoom_closer(joint: Joint, now: Assessment) -> bool:
-    zoomed = _zoom(joint, CLOSE / 4)
-    while zoomed and _zoom(joint, CLOSE):
-        pass
-    return zoomed
-
-
-def _zoom(joint: Joint, tolerance: float) -> bool:
-    """Add windows to each experiment whose finest patches miss the data by over `tolerance`."""
-    if joint.options.width or joint.trainer.work > joint.trainer.budget / 2:
-        return False
-    groups, zoomed = _by_experiment(joint.patches), False
-    for own in groups:
-        whole = [patch for patch in own if patch.whole]
-        parents = [patch for patch in own if not patch.whole] or whole
-        if np.median([_shortfall(patch) for patch in parents]) < tolerance:
-            continue
-        count = -(-WINDOWS // (len(parents) * len(groups)))
-        boxes = [box for patch in parents for box in choose_windows(patch, joint.point, count)]
-        if boxes:
-            windows = [joint.warm_up(joint.sketch(own[0].experiment, b), WIDTHS[0]) for b in boxes]
-            kept = [patch for patch in whole if _shortfall(patch) < ROUGH]
-            joint.patches = [patch for patch in joint.patches if patch not in own] + kept + windows
-            zoomed = True
-    return zoomed
-
-
-def _by_experiment(patches: list[Patch]) -> list[list[Patch]]:
-    sources = dict.fromkeys(id(patch.experiment) for patch in patches)
-    return [[patch for patch in patches if id(patch.experiment) == key] for key in sources]
-
-
-def _shortfall(patch: Patch) -> float:
-    """The relative error that a patch's network leaves in the data, beyond their noise."""
-    return min(
-        0.0 if check.noisy else check.systematic**0.5 for check in (patch.alone, patch.check)
-    )
+def _precise(joint: Joint, now: Assessment, slack: float = 1) -> bool:
+    return _settled(now) and now.error < slack * joint.options.precision
 
 
 def _salvage(joint: Joint) -> None:
     """After an interrupt, take in the unfinished round if it has got further than the last."""
-    earlier = joint.latest
-    if joint.started and not (earlier and earlier.steps == joint.steps):
+    if joint.started:
         with suppress(KeyboardInterrupt, np.linalg.LinAlgError):
             now = joint.assess()
-            joint.latest = earlier if earlier and earlier.error < now.error else now
+            if not (joint.latest and joint.latest.error < now.error):
+                joint.latest = now
 
 
 def _failure(joint: Joint, stopped: str) -> str:
     """Why there is no result; empty if there is one."""
     if joint.latest is None:
         return f"{stopped.split('.')[0]}, before it had fitted the equation."
-    for own in _by_experiment(joint.retired + joint.patches):
+    for own in by_experiment(joint.retired + joint.patches):
         data = f"the data of {own[0].experiment.source}" if own[0].experiment.source else "the data"
         scatters = (scatter for patch in own for scatter in patch.alone.fields.values())
         if all(scatter.noise > ALL_NOISE * scatter.variance for scatter in scatters):
@@ -221,7 +150,7 @@ def _failure(joint: Joint, stopped: str) -> str:
                 f"The network found no smooth field in {data}: neighbouring values are unrelated. "
                 "Check the order of the axes, and that the data resolve the field."
             )
-        if (missed := min(map(_shortfall, own))) > LOST:
+        if (missed := min(patch.shortfall for patch in own)) > LOST:
             return (
                 f"The network could not fit {data}: it misses them by {missed:.0%} beyond their "
                 "noise. Give data that resolve the field, or a --window on a simpler part."

@@ -4,46 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from eqdisc.data.observations import Experiment
-from eqdisc.inference.estimate import Estimate, Probe
+from eqdisc.pinn.assessment import Assessment, assess
 from eqdisc.pinn.balance import balance
-from eqdisc.pinn.combining import combine
 from eqdisc.pinn.conserved import chosen_laws, penalty_block
 from eqdisc.pinn.devices import choose_device
 from eqdisc.pinn.losses import Block, Loss
-from eqdisc.pinn.optimisers import squares
+from eqdisc.pinn.optimisers import linear_step, squares
 from eqdisc.pinn.patch import Patch
-from eqdisc.pinn.probe import probe
 from eqdisc.pinn.regression import Regression
+from eqdisc.pinn.sizes import (
+    MOST_DENSITY,
+    SKETCH_SAMPLES,
+    SKETCH_WIDTH,
+    WIDTHS,
+    Purpose,
+    point_counts,
+)
 from eqdisc.pinn.surrogate import Surrogate
 from eqdisc.pinn.trainer import Trainer
-from eqdisc.pinn.uncertainty import weigh
 from eqdisc.symbolic.library import Library
 
-SKETCH_WIDTH, SKETCH_SAMPLES = 8, 1000
 BURSTS, BURST = 3, 6
 """A round is so many bursts of so many steps, each burst on fresh points."""
+FIRST_DAMPING = 15
+"""Times the rows' mean square."""
 OVERFIT = 3
 """A network overfits when its loss on fresh points is this many times that on its own."""
-FEWEST_SAMPLES, FEWEST_COLLOCATION, POINTS_A_WEIGHT = 1500, 1200, 1.2
-
-
-@dataclass(frozen=True)
-class Assessment:
-    estimate: Estimate
-    probe: Probe
-    error: float
-    """The largest standard error along a determined direction, in natural units."""
-    shares: np.ndarray
-    """Each patch's largest share of the information along any direction."""
-    steps: int
+GAIN = 1.5
+"""A correction must lower the squared error by this factor."""
+SURE = 1e-2
+"""A corrected estimate with a smaller error is held through the next round."""
+IDLE = 0.02
+"""A patch with a smaller share of the information is trained no further."""
 
 
 class Joint:
@@ -62,12 +63,21 @@ class Joint:
         self.latest: Assessment | None = None
         self._damping: float | None = None
         self._visited: list[np.ndarray] = []
+        self._held = False
+        self._sure: Assessment | None = None
 
     @property
     def spent(self) -> bool:
         """Whether the steps or the budget have run out."""
         steps = self.options.steps or np.inf
         return self.trainer.work >= self.trainer.budget or self.steps >= steps
+
+    @property
+    def best(self) -> Assessment | None:
+        """The latest estimate, unless a corrected one of the same directions had smaller errors."""
+        now, sure = self.latest, self._sure
+        alike = now and sure and (now.loose == sure.loose).all()
+        return sure if now and sure and alike and sure.error < now.error else now
 
     def sketch(self, experiment: Experiment, box: np.ndarray) -> Patch:
         """A patch with a narrow network, fitted roughly to its data to learn where to sample."""
@@ -77,11 +87,12 @@ class Joint:
         self._fit_data(patch, self.options.samples or SKETCH_SAMPLES, 100, steps=24, damping=1e5)
         return patch
 
-    def warm_up(self, patch: Patch, width: int) -> Patch:
+    def warm_up(self, patch: Patch) -> Patch:
         """Fit a sketched patch closely to the data alone."""
         patch.review()
-        patch.widen(self.options.width or width)
-        self._fit_data(patch, self._samples(patch), 1, steps=18, damping=300)
+        patch.widen(self.options.width or WIDTHS[0])
+        samples, _ = point_counts(patch, self.options, "check")
+        self._fit_data(patch, samples, 1, steps=18, damping=300)
         patch.review()
         self._damping = None
         return patch
@@ -99,10 +110,12 @@ class Joint:
         vector, level = self._vector(loss, [patch]), patch.check.total / gain**2
         self.trainer.run(loss, vector, keep, steps=steps, level=level, damping=damping, stall=0.01)
 
-    def retire(self, patches: Sequence[Patch]) -> None:
-        """Stop training patches. The misfit that they have shown still counts."""
-        self.retired += patches
-        self.patches = [patch for patch in self.patches if patch not in patches]
+    def retire_idle(self, *, windows: bool = True) -> None:
+        """Stop training the patches that say little. The misfit that they showed still counts."""
+        assert self.latest
+        idle = (self.latest.shares < IDLE) & [windows or patch.whole for patch in self.patches]
+        self.retired += compress(self.latest.patches, idle)
+        self.patches = list(compress(self.patches, ~idle))
 
     def start(self, point: np.ndarray | None) -> None:
         """Start from a point, else the user's values, else least squares on the networks."""
@@ -121,29 +134,30 @@ class Joint:
         """Train copies of some patches for a round from another start, and keep them if better."""
         rival = copy(self)
         rival.patches, rival._visited, rival._damping = [p.copy() for p in patches], [], None
-        rival.point = np.clip(point, *self.bounds)
+        rival.point, rival._held = np.clip(point, *self.bounds), False
         rival.round()
-        if rival.level < self.level:
+        if _level(rival.patches) < _level(self.patches):
             vars(self).update(vars(rival))
         self.steps = rival.steps
 
     @property
-    def level(self) -> float:
-        """The geometric mean of the patches' squared errors."""
-        return float(np.exp(np.mean(np.log([patch.check.total for patch in self.patches]))))
+    def noisy(self) -> bool:
+        """Whether noise is what limits every patch."""
+        return all(patch.check.noisy for patch in self.patches)
 
     def round(self) -> Assessment:
         """Bursts of steps on the whole loss, then a check on other points, and a new estimate."""
         level, trained = min(patch.check.total for patch in self.patches), None
         for _ in range(BURSTS):
-            loss = self._fresh_loss()
+            loss = self._fresh_loss(self.patches, self.point, "train")
+            held = replace(loss, bounds=self._tensor(self.point).expand(2, -1))
             vector = self._vector(loss, self.patches)
             fresh = _mean_squares(loss, vector)
-            damping = self._damping or FEWEST_SAMPLES * sum(fresh)
+            damping = self._damping or FIRST_DAMPING * sum(fresh)
             if trained:
                 damping *= self._curb_overfitting(trained, fresh)
             last = self.trainer.run(
-                loss,
+                held if self._held else loss,
                 vector,
                 partial(self._keep, loss),
                 steps=min(BURST, (self.options.steps or self.steps + BURST) - self.steps),
@@ -155,58 +169,78 @@ class Joint:
             if last is None or self.spent:
                 break
             self._damping, trained = last.damping, _mean_squares(loss, last.vector)
-        self._damping = self._damping and 10 * self._damping
-        self.latest = self.assess(loss)
-        return self.latest
+        return self._conclude(loss)
 
-    def assess(self, loss: Loss | None = None) -> Assessment:
-        """The estimate as it stands. `loss` is the one that was last trained on, if at hand."""
-        loss = loss or self._fresh_loss()
+    def glance(self) -> None:
+        """Correct new patches before they are trained. That alone may better the estimate."""
+        assert self.latest
+        if (now := self._corrected()).betters(self.latest):
+            self._adopt(now)
+            self.retire_idle(windows=False)
+
+    def assess(self) -> Assessment:
+        """The plain estimate as it stands, within a round."""
+        loss = self._fresh_loss(self.patches, self.point, "check")
         for patch in self.patches:
             patch.review(self.point)
-        evidence = [
-            weigh(patch, replace(loss, parts=[blocks]), self._tensor(self.point))
-            for patch, blocks in zip(self.patches, loss.parts, strict=True)
-        ]
+        return self._plain(loss)
+
+    def _plain(self, loss: Loss) -> Assessment:
         drift = self.point - np.mean(self._visited[-BURSTS:] or [self.point], axis=0)
-        estimate = combine(self.patches, evidence, self.point, self.scales, drift, self.retired)
-        estimate = replace(estimate, point=_within(estimate.point, self.bounds))
-        variances = np.linalg.eigvalsh(estimate.covariance / np.outer(self.scales, self.scales))
-        parts = [own.information for own in evidence]
-        inverse = np.linalg.pinv(np.sum(parts, axis=0))
-        surrogates = [patch.surrogate for patch in self.patches]
-        return Assessment(
-            estimate,
-            partial(probe, list(self.patches), surrogates, [own.shaken for own in evidence]),
-            error=float(variances.max(initial=0) ** 0.5),
-            shares=np.array([np.linalg.eigvals(inverse @ p).real.max(initial=1e-9) for p in parts]),
-            steps=self.steps,
-        )
+        return assess(self.patches, loss, self.point, drift, self.retired)
 
-    def _fresh_loss(self) -> Loss:
-        return self._loss([self._blocks(patch) for patch in self.patches])
+    def _corrected(self) -> Assessment:
+        """The estimate from copies of the networks with linear corrections, on fresh points."""
+        patches = [patch.copy() for patch in self.patches]
+        loss = self._fresh_loss(patches, self.point, "correct")
+        steps, shift = loss.unpack(linear_step(loss, self._vector(loss, patches)))
+        point = self.point + shift.cpu().numpy()
+        for patch, step in zip(patches, steps, strict=True):
+            patch.surrogate = patch.surrogate.corrected(step)
+            patch.review(point)
+        loss = self._fresh_loss(patches, point, "check")
+        return assess(patches, loss, point, 0 * point, self.retired)
 
-    def _blocks(self, patch: Patch) -> list[Block]:
-        usual = max(FEWEST_COLLOCATION, POINTS_A_WEIGHT * patch.surrogate.network.size)
-        count = self.options.collocation or round(usual * patch.density)
-        blocks = patch.data_blocks(self._samples(patch))
-        blocks.append(patch.equation_block(count, self.point))
+    def _conclude(self, loss: Loss) -> Assessment:
+        """The plain estimate, or the corrected one if noise is not the limit and it is better."""
+        for patch in self.patches:
+            patch.review(self.point)
+        if self.options.optimizer == "gauss-newton" and not self.noisy:
+            now = self._corrected()
+            closer = _level(self.patches) > GAIN * _level(now.patches)
+            # Its margins are wider, which may leave open a direction that the plain one closes.
+            if closer and (not now.loose.any() or now.loose.sum() <= self._plain(loss).loose.sum()):
+                return self._adopt(now)
+        self.latest, self._held = self._plain(loss), False
+        return self.latest
+
+    def _adopt(self, now: Assessment) -> Assessment:
+        """Go on from a corrected estimate. Networks in training would only pull a sure one off."""
+        self.latest, self._held = now, now.error < SURE and not now.loose.any()
+        if self._held:
+            self.point = now.estimate.point
+            self._tell()
+        self._sure = self.best
+        return now
+
+    def _fresh_loss(self, patches: Sequence[Patch], point: np.ndarray, purpose: Purpose) -> Loss:
+        return self._loss([self._blocks(patch, point, purpose) for patch in patches])
+
+    def _blocks(self, patch: Patch, point: np.ndarray, purpose: Purpose) -> list[Block]:
+        samples, count = point_counts(patch, self.options, purpose)
+        blocks = patch.data_blocks(samples)
+        blocks.append(patch.equation_block(count, point))
         if self.laws:
             loss, rows = patch.check.total, patch.samples
-            setting = (self.form, self.laws, patch.box, self.point, self.options)
+            setting = (self.form, self.laws, patch.box, point, self.options)
             blocks.append(penalty_block(patch.surrogate, *setting, loss=loss, rows=rows))
         return blocks
-
-    def _samples(self, patch: Patch) -> int:
-        """More data rows for a larger network, and many more where noise must average out."""
-        usual = max(FEWEST_SAMPLES, POINTS_A_WEIGHT * patch.surrogate.network.size)
-        return self.options.samples or round(usual * (6 if patch.check.noisy else 1))
 
     def _curb_overfitting(self, trained: list[float], fresh: list[float]) -> float:
         """Give more points to networks that overfit, and return the factor on the damping."""
         for patch, old, new in zip(self.patches, trained, fresh, strict=True):
             if new > OVERFIT * old:
-                patch.density = min(1.3 * patch.density, 3)
+                patch.density = min(1.3 * patch.density, MOST_DENSITY)
         return 3 * float(np.clip(sum(fresh) / sum(trained), 1, 30))
 
     def _keep(self, loss: Loss, vector: Tensor) -> None:
@@ -230,12 +264,9 @@ class Joint:
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
 
 
-def _within(point: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """The point inside the bounds, and exactly on one that scaling has rounded it off."""
-    point = np.clip(point, *bounds)
-    for bound in bounds:
-        point = np.where(np.isclose(point, bound, rtol=1e-14, atol=0), bound, point)
-    return point
+def _level(patches: Sequence[Patch]) -> float:
+    """The geometric mean of the patches' squared errors."""
+    return float(np.exp(np.mean(np.log([patch.check.total for patch in patches]))))
 
 
 def _mean_squares(loss: Loss, vector: Tensor) -> list[float]:

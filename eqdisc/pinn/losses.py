@@ -10,7 +10,7 @@ import sympy as sp
 import torch
 from torch import Tensor
 
-from eqdisc.pinn.network import Network, Pass
+from eqdisc.pinn.network import Correction, Network, Pass
 from eqdisc.pinn.residuals import Compiled
 
 
@@ -33,6 +33,7 @@ class Block:
         target: np.ndarray | float = 0.0,
         group: int = 1,
         constants: Mapping[sp.Symbol, np.ndarray] | None = None,
+        correction: Correction | None = None,
     ) -> None:
         def tensor(array: np.ndarray | float) -> Tensor:
             return torch.as_tensor(np.array(array, dtype=float), device=device)
@@ -54,6 +55,9 @@ class Block:
         )
         self._factor = tensor(network.amplitude[outputs] * per_length)[:, None]
         self._offset = tensor(network.offset[outputs] * (orders.sum(1) == 0))[:, None]
+        if correction:
+            added = correction.output(network, self._inputs, compiled.series)
+            self._offset = self._offset + added[self._where] * self._factor
 
     def values(self, weights: Tensor, coefficients: Tensor) -> Tensor:
         """The expressions themselves, shape (expressions, points)."""

@@ -12,6 +12,9 @@ from torch import Tensor
 
 from eqdisc.pinn.taylor import ACTIVATIONS, Series
 
+NUDGE = 1e-5
+"""The length of the central difference in the weights that gives a directional derivative."""
+
 
 @dataclass(frozen=True)
 class Network:
@@ -91,6 +94,26 @@ class Network:
                 if record:
                     done.slopes.append(slope)
         return done
+
+
+@dataclass(frozen=True)
+class Correction:
+    """The term f'(weights) step, which is added to the output of a network f.
+
+    An optimiser must keep its steps short, because f is curved. This term is linear in the step,
+    which may therefore be as long as least squares would have it.
+    """
+
+    weights: Tensor
+    step: Tensor
+
+    def output(self, network: Network, inputs: Tensor, series: Series) -> Tensor:
+        share = NUDGE / (float(self.step.norm()) or 1.0)
+        above, below = (
+            network.run(self.weights + nudge * self.step, inputs, series).output
+            for nudge in (share, -share)
+        )
+        return (above - below) / (2 * share)
 
 
 @dataclass

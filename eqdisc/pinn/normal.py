@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,6 +49,13 @@ class Normal:
             roots.append(root)
             couplings.append(coupling)
         return Factor(roots, couplings, torch.stack(schur).sum(0), damping)
+
+    def least_damped(self, damping: float) -> Factor:
+        """The factor with this damping, or with as much more as rounding calls for."""
+        for power in range(50):
+            if factor := self.factor(damping * 4**power):
+                return factor
+        raise np.linalg.LinAlgError("the network's Jacobian is not finite")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,10 @@ from eqdisc.pinn.normal import Factor, Normal
 
 LEAST_DAMPING = 0.1
 """For rows scaled to errors of order one, this keeps the weights from moving on no evidence."""
-CORRECTIONS = 4
+LINEAR_DAMPING = 0.01
+"""Less gains nothing: rounding in the normal equations then outweighs it."""
+CORRECTIONS, EASY = 8, 4
+"""The most corrections to a step. If so many of them help, the damping can be lowered."""
 RETRIES = 14
 BATCH = 50
 """L-BFGS and Adam count this many iterations as one step."""
@@ -51,6 +54,17 @@ def gauss_newton(loss: Loss, vector: Tensor, damping: float) -> Iterator[Iterate
         yield Iterate(vector, after, damping)
 
 
+def linear_step(loss: Loss, vector: Tensor) -> Tensor:
+    """The least-squares step of the linearised loss, all but undamped."""
+    jacobians = loss.buffers()
+    rows = loss.linearise(vector, jacobians)
+    normal = Normal(jacobians, len(loss.scales))
+    gradient = normal.transposed(rows)
+    factor = normal.least_damped(LINEAR_DAMPING)
+    step = -factor.solve(gradient, _free(loss, vector, gradient))
+    return _clamped(loss, vector + step) - vector
+
+
 def _curved_step(
     loss: Loss,
     vector: Tensor,
@@ -78,7 +92,7 @@ def _curved_step(
         updates.append(-factor.solve(normal.transposed(rows) + factor.damping * steps[-1], free))
         steps.append(_anderson(torch.stack(steps), torch.stack(updates)))
     best = min(range(len(trials)), key=lambda i: trials[i][0])
-    return trials[best][1], trials[best][0], best == CORRECTIONS or trials[0][0] < before
+    return trials[best][1], trials[best][0], best >= EASY or trials[0][0] < before
 
 
 def _anderson(points: Tensor, updates: Tensor) -> Tensor:

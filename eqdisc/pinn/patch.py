@@ -15,13 +15,15 @@ from eqdisc.pinn.losses import Block
 from eqdisc.pinn.network import Network
 from eqdisc.pinn.options import Training
 from eqdisc.pinn.pool import Pool, Scatter, draw, importance
-from eqdisc.pinn.surrogate import Surrogate, compiled
+from eqdisc.pinn.surrogate import Surrogate
 from eqdisc.symbolic.form import Form
 
 FEWEST, POOL = 32, 60_000
 """Measurements of a field that a patch draws on."""
 CANDIDATES = 4
 """Collocation points are drawn from so many times as many uniform ones."""
+PULL = 100
+"""The most that the equation's squared errors outweigh the data's, lest they undo the fit."""
 ROUNDING = 1e-20
 """No mean square of relative errors counts as smaller."""
 
@@ -130,11 +132,10 @@ class Patch:
     def _data_block(self, name: str, index: np.ndarray, gain: float) -> Block:
         pool = self.pools[name]
         variance = self.check.fields[name].noise + self.check.total - self.check.noise
-        return Block(
-            self.surrogate.network,
-            compiled(self.form, (self.form.value(name).symbol,)),
+        return self.surrogate.block(
+            self.form,
+            [self.form.value(name).symbol],
             pool.samples.points[index],
-            self.surrogate.weights.device,
             target=pool.samples.values[index],
             weight=gain * pool.precision[index] / self.amplitude(name) / variance**0.5,
         )
@@ -149,19 +150,20 @@ class Patch:
             draw(importance(sizes**2, sizes, sizes**0)[defined], count, self.rng)
         ]
         self.collocation = candidates[index]
-        share = self.samples / max(len(index), 1) / self.check.total
-        return Block(
-            self.surrogate.network,
-            compiled(self.form, self.form.residuals),
-            self.collocation,
-            self.surrogate.weights.device,
-            weight=share**0.5 * rows.weights[:, index],
-        )
+        variance = max(self.check.total, np.mean(rows.residuals**2) / PULL)
+        share = self.samples / max(len(index), 1) / variance
+        weight = share**0.5 * rows.weights[:, index]
+        return self.surrogate.block(self.form, self.form.residuals, self.collocation, weight=weight)
 
     @property
     def samples(self) -> int:
         """The most data rows that a field has now."""
         return max(map(len, self.trained.values()))
+
+    @property
+    def shortfall(self) -> float:
+        """The relative error that the network leaves in the data, beyond their noise."""
+        return min(0.0 if c.noisy else c.systematic**0.5 for c in (self.alone, self.check))
 
     def draw_points(self, count: int) -> np.ndarray:
         """Points of the box, most of them where the fields are away from rest or steep."""

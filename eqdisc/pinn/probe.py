@@ -19,14 +19,10 @@ INDEPENDENT = 40
 """A network's errors are smooth, and count as about this many independent values."""
 
 
-def probe(
-    patches: Sequence[Patch],
-    surrogates: Sequence[Surrogate],
-    shaken: Sequence[Sequence[Surrogate]],
-    form: Form,
-) -> Estimate:
+def probe(patches: Sequence[Patch], shaken: Sequence[Sequence[Surrogate]], form: Form) -> Estimate:
     """Least squares on the networks' derivatives, with errors from the shaken networks."""
     count = len(form.coefficients)
+    surrogates = [patch.surrogate for patch in patches]
     points = [patch.collocation for patch in patches]
     trust = np.array([patch.check.total**-0.5 for patch in patches])
     trust /= np.sqrt(np.average(trust**2, weights=[len(p) for p in points]))

@@ -13,18 +13,18 @@ PREVIEW = 1500
 
 def describe(joint: Joint, experiment: Experiment) -> dict[str, Any]:
     """The run as JSON values. The noise and the preview are those of `experiment`."""
-    patches = joint.retired + joint.patches
+    patches = best.retired + best.patches if (best := joint.best) else joint.patches
     first = [patch for patch in patches if patch.experiment is experiment]
     shown = [patch for patch in first if patch.whole] or first
-    best = min(first, key=lambda patch: patch.check.total, default=None)
+    closest = min(first, key=lambda patch: patch.check.total, default=None)
     return {
         "device": str(joint.device),
         "steps": joint.steps,
         "noise": {
-            name: scatter.noise**0.5 * best.amplitude(name)
-            for name, scatter in best.check.fields.items()
+            name: scatter.noise**0.5 * closest.amplitude(name)
+            for name, scatter in closest.check.fields.items()
         }
-        if best
+        if closest
         else {},
         "history": joint.trainer.history,
         "networks": [_network(patch) for patch in patches],

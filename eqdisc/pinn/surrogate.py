@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from torch import Tensor
 
 from eqdisc.pinn.losses import Block
-from eqdisc.pinn.network import Network
+from eqdisc.pinn.network import Correction, Network
 from eqdisc.pinn.residuals import Compiled
 from eqdisc.symbolic.form import Form
 
@@ -20,7 +21,7 @@ _CHUNK = 2**18
 
 
 @lru_cache(maxsize=256)
-def compiled(form: Form, expressions: tuple[sp.Expr, ...]) -> Compiled:
+def _compiled(form: Form, expressions: tuple[sp.Expr, ...]) -> Compiled:
     return Compiled(form, expressions)
 
 
@@ -28,6 +29,18 @@ def compiled(form: Form, expressions: tuple[sp.Expr, ...]) -> Compiled:
 class Surrogate:
     network: Network
     weights: Tensor
+    correction: Correction | None = None
+
+    def corrected(self, step: Tensor) -> Surrogate:
+        """The network plus its linear response to a step in the weights."""
+        return replace(self, correction=Correction(self.weights, step))
+
+    def block(
+        self, form: Form, expressions: Sequence[sp.Expr], points: np.ndarray, **rows: Any
+    ) -> Block:
+        """Rows of a loss on this network. The keywords are those of `Block`."""
+        setting = self.network, _compiled(form, tuple(expressions)), points, self.weights.device
+        return Block(*setting, correction=self.correction, **rows)
 
     def evaluate(
         self,
@@ -38,15 +51,15 @@ class Surrogate:
         constants: Mapping[sp.Symbol, np.ndarray] | None = None,
     ) -> np.ndarray:
         """Canonical expressions at points, shape (expressions, points)."""
-        rows = compiled(form, tuple(expressions))
+        channels = len(_compiled(form, tuple(expressions)).series.indices)
         given = np.zeros(len(form.coefficients)) if coefficients is None else coefficients
-        values, device = self.weights.new_tensor(given), self.weights.device
+        values = self.weights.new_tensor(given)
         size = _CHUNK * (64 if self.weights.is_cuda else 1)
-        size = max(size // (self.network.width * len(rows.series.indices)), 2000)
+        size = max(size // (self.network.width * channels), 2000)
         results = []
         for chunk in np.array_split(np.arange(len(points)), max(1, -(-len(points) // size))):
             known = {symbol: array[chunk] for symbol, array in (constants or {}).items()}
-            block = Block(self.network, rows, points[chunk], device, constants=known)
+            block = self.block(form, expressions, points[chunk], constants=known)
             results.append(block.values(self.weights, values).cpu().numpy())
         return np.hstack(results)
 

@@ -14,6 +14,9 @@ from eqdisc.pinn.progress import Report
 MOST_ENTRIES = 500_000_000
 """In the Jacobians and normal matrices: 4 GB."""
 PATIENCE = 3
+LAUNCHES, GPU_SPEED = 5e-3, 30
+"""On a GPU a pass takes the time to launch its kernels, whatever its size; and the algebra is taken
+to be so many times as fast as on a core."""
 
 
 @dataclass
@@ -68,11 +71,13 @@ class Trainer:
             network = blocks[0].network
             for block in blocks:
                 terms = sum(map(len, block.compiled.series.splits)) + 4
-                passes += 1.5e-9 * len(block.points) * terms * network.width * network.depth
+                passes += 1e-9 * len(block.points) * terms * network.width * network.depth
             rows = sum(block.rows for block in blocks)
             algebra += (
                 2.2e-11 * (rows + network.size) * network.size**2 + 8e-9 * rows * network.size
             )
+        if loss.scales.is_cuda:
+            passes, algebra = LAUNCHES * len(loss.parts), algebra / GPU_SPEED
         if self.options.optimizer == "gauss-newton":
             return algebra + (CORRECTIONS + 3) * passes
         return 2 * BATCH * passes

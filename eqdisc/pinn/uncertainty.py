@@ -15,7 +15,7 @@ from torch import Tensor
 from eqdisc.pinn.losses import Block, Loss
 from eqdisc.pinn.normal import Normal
 from eqdisc.pinn.patch import Patch
-from eqdisc.pinn.surrogate import Surrogate, compiled
+from eqdisc.pinn.surrogate import Surrogate
 
 DRAWS = 16
 SHAKE = 1e-4
@@ -52,12 +52,8 @@ class _Linearised:
         [self.rows] = loss.linearise(loss.pack([weights], coefficients), [jacobian])
         self.by_weights, self.by_coefficients = jacobian.tensor_split([len(weights)], dim=1)
         normal = Normal([jacobian], len(coefficients))
-        # Rounding can call for more damping than the prior's.
         prior = max(float(self.rows.square().mean()), 1.0)
-        factor = next(filter(None, (normal.factor(prior * 10**power) for power in range(30))), None)
-        if factor is None:
-            raise np.linalg.LinAlgError("the network's Jacobian is not finite")
-        self._root = factor.roots[0]
+        [self._root] = normal.least_damped(prior).roots
 
     def follow(self, columns: Tensor) -> Tensor:
         """The change in the weights that best matches each column of changes in the rows."""
@@ -93,20 +89,15 @@ def weigh(patch: Patch, loss: Loss, coefficients: Tensor) -> Evidence:
     responses = near.by_weights @ moves
     absorbed = float(responses[data].square().sum()) / DRAWS + 1e-300
 
-    changes = _column_changes(blocks[-1], weights, coefficients, moves) * loss.scales
+    changes = _column_changes(blocks[-1], patch.surrogate, coefficients, moves) * loss.scales
     left = near.unexplained(near.padded(changes.flatten(1), equation.start))
     left = left.view(len(left) * DRAWS, len(coefficients))
     feigned = _numpy(left.T @ left) / DRAWS
     bias = _numpy(torch.einsum("rdk,rd->k", changes, responses[equation])) / DRAWS
 
-    # Shares of the held-out error. Noise is no larger than the error of the fit to the data alone.
-    noise = min(check.noise + 2 * check.doubt, check.data, 1.2 * patch.alone.data) / (
-        check.data or 1
-    )
-    systematic = 1 - noise
-    own_error = systematic * min(patch.alone.systematic / (check.systematic or 1), 1)
+    noise, own_error = _shares(patch)
     strain = check.equation / check.total * len(errors) - noise * absorbed
-    unfitted = systematic * held_out + max(strain, 0)
+    unfitted = (1 - noise) * held_out + max(strain, 0)
 
     scores = _numpy(influence[: equation.stop] * torch.cat([errors, near.rows[equation]])[:, None])
     where = np.vstack([np.tile(b.points, (b.rows // len(b.points), 1)) for b in blocks])
@@ -125,6 +116,17 @@ def weigh(patch: Patch, loss: Loss, coefficients: Tensor) -> Evidence:
     )
 
 
+def _shares(patch: Patch) -> tuple[float, float]:
+    """The shares of the held-out error that are noise, and the network's own; the rest misfits."""
+    check, alone = patch.check, patch.alone
+    if patch.surrogate.correction:
+        # A correction can fit more noise than the draws allow for, so take the wider margin.
+        return 0.0, 1.0
+    # Noise is no larger than the error of the fit to the data alone.
+    noise = min(check.noise + 2 * check.doubt, check.data, 1.2 * alone.data) / (check.data or 1)
+    return noise, (1 - noise) * min(alone.systematic / (check.systematic or 1), 1)
+
+
 def _cells(points: np.ndarray, scores: np.ndarray, splits: int) -> np.ndarray:
     """Scores summed over compact cells, within which errors may be correlated in any way."""
     if not splits or len(points) < 2:
@@ -134,14 +136,14 @@ def _cells(points: np.ndarray, scores: np.ndarray, splits: int) -> np.ndarray:
 
 
 def _column_changes(
-    equation: Block, weights: Tensor, coefficients: Tensor, moves: Tensor
+    equation: Block, surrogate: Surrogate, coefficients: Tensor, moves: Tensor
 ) -> Tensor:
     """How the moves change the Jacobian by the coefficients: (rows, moves, coefficients)."""
-    form = equation.compiled.form
+    form, weights = equation.compiled.form, surrogate.weights
     formulas = tuple(s for column in zip(*form.sensitivities, strict=True) for s in column)
     if not formulas:
         return weights.new_zeros((equation.rows, DRAWS, 0))
-    block = Block(equation.network, compiled(form, formulas), equation.points, weights.device)
+    block = surrogate.block(form, formulas, equation.points)
     shaken = torch.stack([block.values(weights + SHAKE * move, coefficients) for move in moves.T])
     changes = (shaken - block.values(weights, coefficients)).view(DRAWS, len(coefficients), -1)
     return (changes * equation.weight.flatten() / SHAKE).permute(2, 0, 1)

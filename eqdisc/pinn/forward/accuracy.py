@@ -6,13 +6,14 @@ free. So the problem is linearised about the network, on fresh points.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import sympy as sp
 import torch
 from torch import Tensor
 
-from eqdisc.pinn.forward.corrected import Corrected
 from eqdisc.pinn.forward.rows import Rows, level
 from eqdisc.pinn.forward.window import Window
 from eqdisc.pinn.surrogate import Surrogate
@@ -33,7 +34,7 @@ class Assessed:
     """A finished window. Each array has a root mean square for each field."""
 
     window: Window
-    surrogate: Corrected
+    surrogate: Surrogate
     level: float
     """The relative error of its rows."""
     own: np.ndarray
@@ -42,8 +43,8 @@ class Assessed:
     """With that which the window inherited."""
     freedom: np.ndarray
     """How far the fields can move with no rise in the residual."""
-    deviation: Corrected
-    """Its `change` is a likely shape of the error, which the next window inherits."""
+    deviation: Tensor
+    """A step in the weights with a likely shape of the error, which the next window inherits."""
 
     @property
     def error(self) -> float:
@@ -52,14 +53,11 @@ class Assessed:
 
 def assess(window: Window, before: Assessed | None, dense: bool) -> Assessed:
     """Correct a window's best network, and then see what a further correction would change."""
-    best, form = window.best, window.problem.form
-    surrogate = Corrected(
-        best.surrogate.network, best.surrogate.weights, 0 * best.surrogate.weights
-    )
-    linear = Linearised(window, _fresh(window, best.surrogate, DENSE if dense else LIGHT))
+    surrogate = window.best.surrogate
+    linear = Linearised(window, _fresh(window, surrogate, DENSE if dense else LIGHT))
     correction, least = linear.response(linear.errors), window.trend
     if window.relative(linear.size(correction)) < LINEAR:
-        corrected = replace(surrogate, step=-correction)
+        corrected = surrogate.corrected(-correction)
         if level(rows := _fresh(window, corrected, LIGHT)) < linear.level:
             del linear
             surrogate, linear = corrected, Linearised(window, rows)
@@ -72,13 +70,19 @@ def assess(window: Window, before: Assessed | None, dense: bool) -> Assessed:
     step = step * float(np.max(own / np.maximum(linear.size(step), 1e-300)))
     if before:
         inside, start = linear.rows[:2]
-        shift = before.deviation.change(form, start.condition.expressions, start.points)
+        shift = _change(before.window, before.deviation, start.condition.expressions, start.points)
         shift = shift * start.weights / linear.level
         carried = linear.response(np.append(np.zeros(inside.errors.size), shift))
         errors, step = np.hypot(own, linear.size(carried)), step + carried
-    return Assessed(
-        window, surrogate, linear.level, own, errors, freedom, replace(surrogate, step=step)
-    )
+    return Assessed(window, surrogate, linear.level, own, errors, freedom, step)
+
+
+def _change(
+    window: Window, step: Tensor, expressions: Sequence[sp.Expr], points: np.ndarray
+) -> np.ndarray:
+    """The linear change that a step in the best network's weights makes in some expressions."""
+    plain, setting = window.best.surrogate, (window.problem.form, expressions, points)
+    return plain.corrected(step).evaluate(*setting) - plain.evaluate(*setting)
 
 
 def _fresh(window: Window, surrogate: Surrogate, density: int) -> list[Rows]:
@@ -119,5 +123,4 @@ class Linearised:
         """The root mean square of the change that a step makes in each field."""
         form = self.window.problem.form
         values = [form.value(field).symbol for field in form.unknown_fields]
-        moved = Corrected(self.surrogate.network, self.surrogate.weights, step)
-        return np.sqrt(np.mean(moved.change(form, values, self.window.probes) ** 2, axis=1))
+        return np.sqrt(np.mean(_change(self.window, step, values, self.window.probes) ** 2, axis=1))

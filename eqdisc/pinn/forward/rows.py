@@ -14,7 +14,7 @@ from eqdisc.pinn.forward.conditions import Condition
 from eqdisc.pinn.forward.problem import Problem
 from eqdisc.pinn.losses import Block
 from eqdisc.pinn.pool import draw
-from eqdisc.pinn.surrogate import Surrogate, compiled
+from eqdisc.pinn.surrogate import Surrogate
 from eqdisc.symbolic.jets import Jet, jets_in, partial
 
 STEEP = 4
@@ -71,11 +71,10 @@ class Rows:
             points = np.stack([points, _opposite(problem, condition, points)], 1)
             points = points.reshape(-1, points.shape[-1])
             weights = np.kron(weights, [1, -1])
-        return Block(
-            surrogate.network,
-            compiled(problem.form, condition.expressions),
+        return surrogate.block(
+            problem.form,
+            condition.expressions,
             points,
-            surrogate.weights.device,
             weight=weights,
             target=condition.target(points) if condition.target else 0.0,
             group=1 + condition.periodic,

@@ -6,7 +6,6 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ import torch
 import xarray as xr
 
 from eqdisc.errors import InputError
-from eqdisc.files import PathLike, write_text
+from eqdisc.files import PathLike, check_format, read_json, write_text
 from eqdisc.inference.storage import jsonable, restore
 from eqdisc.numerics.spectral.box import MAX_VALUES, ByAxis, by_name, point_count
-from eqdisc.pinn.forward.corrected import Corrected
 from eqdisc.pinn.network import Network
 from eqdisc.pinn.options import Training
+from eqdisc.pinn.surrogate import Surrogate
 from eqdisc.symbolic.equation import Equation
 
 FORMAT = 1
@@ -47,7 +46,7 @@ class Solution:
     breaks: list[float]
     """The times at which one network hands over to the next."""
     details: dict[str, Any]
-    surrogates: Sequence[Corrected]
+    surrogates: Sequence[Surrogate]
 
     @property
     def error(self) -> float:
@@ -84,27 +83,21 @@ class Solution:
         """Write the solution as JSON, which `Solution.load` reads."""
         stored = {name: getattr(self, name) for name in _PLAIN}
         stored["equation"] = Equation.to_dict(self.equation)
-        stored["networks"] = [
-            vars(s.network) | {"weights": s.weights.tolist(), "correction": s.step.tolist()}
-            for s in self.surrogates
-        ]
+        stored["networks"] = [_stored(surrogate) for surrogate in self.surrogates]
         write_text(path, json.dumps(jsonable({"kind": KIND, "format": FORMAT} | stored)))
 
     @classmethod
     def load(cls, path: PathLike) -> Solution:
         """The solution that `save` wrote."""
+        stored = read_json(path, "a saved solution")
+        if not (isinstance(stored, dict) and stored.get("kind") == KIND):
+            raise InputError(f"{path} is not a whole saved solution: it holds something else.")
+        check_format(stored.get("format"), FORMAT, path)
         try:
-            stored = json.loads(Path(path).read_bytes())
-            if stored["kind"] != KIND:
-                raise ValueError("it holds something else")
-            if stored["format"] != FORMAT:
-                raise ValueError(f"its format is {stored['format']!r}; upgrade eqdisc")
             plain = {name: restore(hint, stored[name], name) for name, hint in _PLAIN.items()}
             surrogates = [_surrogate(network) for network in stored["networks"]]
             solution = cls(Equation.from_dict(stored["equation"]), **plain, surrogates=surrogates)
             solution._check()
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         except (LookupError, TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a whole saved solution ({error}).") from None
         return solution
@@ -192,7 +185,13 @@ _PLAIN: dict[str, Any] = {
 """The attributes that are stored as they are, with their types."""
 
 
-def _surrogate(stored: Mapping[str, Any]) -> Corrected:
+def _stored(surrogate: Surrogate) -> dict[str, Any]:
+    weights, correction = surrogate.weights, surrogate.correction
+    step = correction.step if correction else 0 * weights
+    return vars(surrogate.network) | {"weights": weights.tolist(), "correction": step.tolist()}
+
+
+def _surrogate(stored: Mapping[str, Any]) -> Surrogate:
     scales = (np.array(restore(list[float], stored[name], name)) for name in _SCALES)
     depth, width = (restore(int, stored[name], name) for name in ("depth", "width"))
     Training(depth=depth, width=width, activation=stored["activation"])
@@ -213,4 +212,5 @@ def _surrogate(stored: Mapping[str, Any]) -> Corrected:
     sizes = weights.shape[1], len(length), len(offset), len(amplitude)
     if sizes != (network.size, len(centre), len(network.fields), len(network.fields)):
         raise ValueError("a network has the wrong number of weights")
-    return Corrected(network, *torch.as_tensor(weights))
+    own, step = torch.as_tensor(weights)
+    return Surrogate(network, own).corrected(step)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from eqdisc.errors import InputError
 from eqdisc.pinn.conserved import penalty_block
+from eqdisc.pinn.devices import widths_on
 from eqdisc.pinn.forward.problem import Problem
 from eqdisc.pinn.forward.rows import Collocation, Rows, latin_hypercube, level
 from eqdisc.pinn.forward.scaling import scaled_network, shared
@@ -69,7 +70,7 @@ class Window:
         self.states: list[State] = []
         self.density, self.damping = DENSITY, FIRST_DAMPING
         self.rows: list[Rows] = []
-        self._wider = [] if self.options.width else list(WIDTHS[1:])
+        self._wider = [] if self.options.width else list(widths_on(device, WIDTHS)[1:])
         self._widened_at = 0
         rows = 2 * self.count * len(problem.form.residuals) + (self.options.samples or 0)
         if (rows + 3 * network.size) * network.size > MOST_ENTRIES:

@@ -17,6 +17,7 @@ from eqdisc.data.observations import Experiment, Grid, Observations
 from eqdisc.errors import EqdiscError, SolverError
 from eqdisc.inference.weak.patches import Colour, Patch, highest_orders, make_patches
 from eqdisc.inference.weak.signals import measure
+from eqdisc.numerics.weak.stencils import is_even
 from eqdisc.symbolic.form import Form
 
 BLOCK_VALUES = 2_400_000
@@ -88,25 +89,26 @@ class Blocks:
 
     def __init__(self, form: Form, observations: Observations, executor: Executor | None) -> None:
         self.executor = executor
-        self.wide, self.colour, self.faint_sigma = False, Colour(), 0.0
+        self.widenings, self.colour, self.faint_sigma = 0, Colour(), 0.0
         self.blocks = [
             Block.cut(form, experiment, index)
             for experiment in observations
             for index in _tiles([len(x) for x in _axes(form, experiment)], len(form.fields))
         ]
+        self.streamed: list[Block] = []
+        """The blocks that are read once, and not held."""
         size = sum(grid.size for e in observations for grid in _grids(form, e).values())
-        self.streamed = size > HELD_VALUES and len(self.blocks) > HELD_BLOCKS
+        if size > HELD_VALUES and (count := len(self.blocks)) > HELD_BLOCKS:
+            # Steps of the golden ratio do not keep to one place along any axis of the tiling.
+            held = {int((0.5 + 0.618 * step) % 1 * count) for step in range(HELD_BLOCKS)}
+            self.streamed = [block for i, block in enumerate(self.blocks) if i not in held]
+            self.blocks = [self.blocks[i] for i in sorted(held)]
         self._held: list[Patch] | None = None
 
     def sample(self) -> list[Patch]:
-        """Patches in memory: all of them, or an even sample if the data are streamed."""
+        """Patches in memory: all of them, or an even sample if the rest are streamed."""
         if self._held is None:
-            blocks = self.blocks
-            if self.streamed:
-                # Steps of the golden ratio do not keep to one place along any axis of the tiling.
-                places = (0.5 + 0.618 * np.arange(HELD_BLOCKS)) % 1
-                blocks = [blocks[int(place * len(blocks))] for place in places]
-            patches = [patch for block in blocks for patch in block.patches()]
+            patches = [patch for block in self.blocks for patch in block.patches()]
             self.faint_sigma = max(patch.faint_sigma or patch.sigma / 30 for patch in patches)
             self._held = [patch.levelled(self.faint_sigma) for patch in patches]
         return self._held
@@ -124,20 +126,24 @@ class Blocks:
         """Whether there is no sign of correlation in the noise."""
         return all(signal.white for patch in self.sample() for signal in patch.signals.values())
 
+    @property
+    def noisy_and_uneven(self) -> bool:
+        """Whether some patch has both noise and an axis that is not evenly spaced."""
+        return any(not (p.faint_sigma or all(map(is_even, p.axes))) for p in self.sample())
+
     def widened(self) -> Blocks:
         """The same blocks with wider bumps."""
         wider = copy.copy(self)
-        wider.wide, wider._held = True, [patch.widened() for patch in self.sample()]
+        wider._held = [patch.widened() for patch in self.sample()]
+        wider.widenings += 1
         return wider
 
-    def map(self, function: Callable[[Patch], T]) -> list[T]:
-        """A function of every patch, in a fixed order."""
-        if not self.streamed:
-            return [function(patch) for patch in self.sample()]
-        work = partial(_map_block, function, self.wide, self.colour, self.faint_sigma)
+    def stream(self, function: Callable[[Patch], T]) -> list[T]:
+        """A function of every patch that is not held, in a fixed order."""
+        work = partial(_map_block, function, self.widenings, self.colour, self.faint_sigma)
         if self.executor is None:
-            return [result for block in self.blocks for result in work(block)]
-        futures = [self.executor.submit(work, block) for block in self.blocks]
+            return [result for block in self.streamed for result in work(block)]
+        futures = [self.executor.submit(work, block) for block in self.streamed]
         try:
             return [result for future in futures for result in future.result()]
         except (EqdiscError, np.linalg.LinAlgError):
@@ -153,10 +159,12 @@ class Blocks:
 
 
 def _map_block(
-    function: Callable[[Patch], T], wide: bool, colour: Colour, sigma: float, block: Block
+    function: Callable[[Patch], T], widenings: int, colour: Colour, sigma: float, block: Block
 ) -> list[T]:
-    patches = (replace(patch, colour=colour).levelled(sigma) for patch in block.patches())
-    return [function(patch.widened() if wide else patch) for patch in patches]
+    patches = [replace(patch, colour=colour).levelled(sigma) for patch in block.patches()]
+    for _ in range(widenings):
+        patches = [patch.widened() for patch in patches]
+    return [function(patch) for patch in patches]
 
 
 def _tiles(shape: list[int], fields: int) -> Iterator[tuple[slice, ...]]:

@@ -14,6 +14,7 @@ import sympy as sp
 from eqdisc.data.observations import Observations
 from eqdisc.errors import DataError
 from eqdisc.inference.estimate import Estimate, Probe
+from eqdisc.inference.measuring import SIGNIFICANT
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
 from eqdisc.inference.weak.colour import find_colour
@@ -27,6 +28,8 @@ from eqdisc.symbolic.library import Library
 
 PASSES = 6
 NONLINEAR_PASSES = 30
+WIDENINGS, SHARPER = 4, 0.85
+"""On uneven axes the bumps double up to so many times, while the error bars shrink by so much."""
 CLOSE_CALL = 6.0
 """Below this ratio of information to noise, the noise's scatter is worked out and not assumed."""
 
@@ -56,17 +59,37 @@ def with_colour(
 
 
 def fit_library(library: Library, blocks: Blocks) -> Estimate:
-    """Fit a library, again with wider bumps if the noise leaves a direction open."""
-    start, bounds = library.canonical_values(library.start), library.bounds
-    estimate = fit_form(blocks, library.form, start, bounds)
+    """Fit a library, again with wider bumps where those may average away more of the noise."""
+    start = library.canonical_values(library.start)
+    fit = partial(fit_form, form=library.form, start=start, bounds=library.bounds)
+    estimate = fit(blocks)
     for _ in range(2):
         if not _lost_in_noise(estimate):
             break
-        blocks = blocks.widened()
-        wider = fit_form(blocks, library.form, start, bounds)
+        wider = fit(blocks := blocks.widened())
         if wider.status == "converged" and _open(wider).size < _open(estimate).size:
             estimate = wider
+    # On even points, whitening sums narrow bumps to wide ones. On irregular points each bump's
+    # quadrature has noise of its own, which does not cancel in such sums.
+    for _ in range(WIDENINGS if estimate.status == "converged" and blocks.noisy_and_uneven else 0):
+        wider = fit(blocks := blocks.widened().widened())
+        if not _is_sharper(wider, estimate):
+            break
+        estimate = wider
     return estimate
+
+
+def _is_sharper(new: Estimate, old: Estimate) -> bool:
+    """Whether it shows more of a misfit, or else more directions or clearly narrower error bars."""
+    if new.status != "converged" or _open(new).size > _open(old).size:
+        return False
+    seen, shown = (e.misfit * (e.misfit_p < SIGNIFICANT) for e in (old, new))
+    if seen or shown:
+        return shown > seen
+    before, after = old.covariance.diagonal(), new.covariance.diagonal()
+    both = (before > 0) & (after > 0)
+    narrower = both.any() and np.mean(np.log(after[both] / before[both])) < 2 * np.log(SHARPER)
+    return bool(narrower or _open(new).size < _open(old).size)
 
 
 def _open(estimate: Estimate) -> np.ndarray:
@@ -125,9 +148,7 @@ def _fit(blocks: Blocks, columns: Columns, given: np.ndarray, bounds: np.ndarray
         if settled := _has_settled(estimate, anchor, columns, rows):
             break
     if blocks.streamed:
-        system = System(blocks, columns, point) if columns.anchors else system
-        rows = system.whiten_all(columns.evaluate(point, point)[0])
-        anchor, start = point, point if columns.nonlinear else start
+        rows = Rows.join([rows, *system.whiten_streamed(columns.evaluate(anchor, anchor)[0])])
         estimate, residual = solve(Problem(rows, columns, anchor, bounds), start)
     split = split_directions(estimate.information, estimate.noise_information, estimate.scales)
     if np.any(close := (split.ratios > 1) & (split.ratios < CLOSE_CALL)):

@@ -55,14 +55,16 @@ def integrate(patch: Patch, columns: Columns, anchors: Anchors, gauge: bool = Tr
         evaluate, wanted = evaluator([flux], np), [use[2] for use in uses]
         for rough, total in ((False, values), (True, errors))[: 1 + gauge]:
             if not rough or any(jet.order for jet in jets_in(flux)):
-                array = as_array(evaluate({**inputs[rough], **anchors})[0], len(patch.axes))
+                given = {**inputs[rough], **anchors, **_covariances(patch, flux, jets, rough)}
+                array = as_array(evaluate(given)[0], len(patch.axes))
                 if not np.isfinite(largest := max(array.max(), -array.min())):
                     undefined.append(~np.isfinite(array))
                     array = np.nan_to_num(array, posinf=0, neginf=0)
                     largest = np.abs(array).max()
-            sums = dict(contract_each(partial(_matrix, patch, rough), array, wanted))
+            matrix = partial(_matrix, patch, rough)
+            sums = dict(contract_each(matrix, array, wanted, range(array.ndim)))
             for equation, column, orders, number in uses:
-                if np.abs(sums[orders]).max() > ROUNDING * largest * _reach(patch, orders):
+                if np.abs(sums[orders]).max() > ROUNDING * largest * _bound(patch, orders):
                     total[equation, :, column] += number * sums[orders].ravel()
     valid = np.ones(shape[1], dtype=bool)
     for mask in undefined:
@@ -118,9 +120,9 @@ def smoothed(
     return {jet: done[jet] for jet in jets}
 
 
-def _reach(patch: Patch, orders: tuple[int, ...]) -> float:
+def _bound(patch: Patch, orders: tuple[int, ...]) -> float:
     """The largest integral that a flux of size one can have."""
-    return math.prod(b.reach(order) for b, order in zip(patch.bumps, orders, strict=True))
+    return math.prod(b.bound(order) for b, order in zip(patch.bumps, orders, strict=True))
 
 
 def _matrix(patch: Patch, rough: bool, axis: int, order: int) -> np.ndarray:
@@ -130,15 +132,19 @@ def _matrix(patch: Patch, rough: bool, axis: int, order: int) -> np.ndarray:
 def _inputs(
     patch: Patch, columns: Columns, jets: list[Jet], rough: bool
 ) -> dict[sp.Symbol, Variance]:
-    """Everything that the fluxes hold. A field itself is never smoothed, which would bias it."""
+    """The coordinates and jets. A field itself is never smoothed, which would bias it."""
     derived = smoothed(patch, [jet for jet in jets if jet.order], rough=rough)
     inputs: dict[sp.Symbol, Variance] = {**coordinates(patch, columns)}
     inputs |= {jet.symbol: derived.get(jet, patch.signals[jet.field].values) for jet in jets}
-    used = {symbol for flux in columns.fluxes for symbol in flux.free_symbols}
-    for pair in noise_pairs(jets):
-        if covariance_symbol(*pair) in used:
-            inputs[covariance_symbol(*pair)] = _covariance(patch, *pair, rough)
     return inputs
+
+
+def _covariances(
+    patch: Patch, flux: sp.Expr, jets: list[Jet], rough: bool
+) -> dict[sp.Symbol, Variance]:
+    """Those that correct one flux for its bias. Each may be as large as the data."""
+    pairs, used = {covariance_symbol(*pair): pair for pair in noise_pairs(jets)}, flux.free_symbols
+    return {s: _covariance(patch, *pair, rough) for s, pair in pairs.items() if s in used}
 
 
 def _covariance(patch: Patch, first: Jet, second: Jet, rough: bool) -> Variance:
@@ -163,7 +169,10 @@ def _covariance(patch: Patch, first: Jet, second: Jet, rough: bool) -> Variance:
         gains.append(np.einsum("ij,ij->i", left, right))
     # A blur only approximates the noise's colour, so a quarter of the correction is in doubt.
     level = patch.colour.level * (1.25 if rough and patch.colour.blurs else 1)
-    return outer(gains) * (level * (signal.density if second.order else signal.variance))
+    variance = level * (signal.density if second.order else signal.variance)
+    if np.ndim(variance):
+        return outer(gains) * variance
+    return outer([gains[0] * variance, *gains[1:]])
 
 
 def _holes(patch: Patch, name: str, jets: list[Jet]) -> np.ndarray | None:

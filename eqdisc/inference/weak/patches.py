@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqdisc.inference.weak.signals import Signal, widest_smoother
-from eqdisc.numerics.weak.bumps import Bumps, supports
+from eqdisc.numerics.weak.bumps import REACH, Bumps, supports
 from eqdisc.numerics.weak.stencils import Smoother, blur
 from eqdisc.symbolic.form import Form
 
@@ -24,6 +24,9 @@ FINEST, COARSEST = 0.5, 4.0
 """The range of the bumps' spacing, in feature lengths. Closer bumps would add only noise, and
 wider ones would average the signal away."""
 WIDE = 1.4
+RIPPLE = 1000.0
+"""Overlapping bumps sum to a smooth function but for a ripple with the period of their spacing.
+If a derivative magnifies that ripple so much more than it does the features, they overlap more."""
 
 
 class Colour(NamedTuple):
@@ -58,7 +61,10 @@ class Patch:
 
     @cached_property
     def bumps(self) -> tuple[Bumps, ...]:
-        return tuple(map(Bumps, self.axes, self.spacings, self.orders))
+        # A feature's length is a tenth of its wavelength.
+        rippling = (10 * self.lengths / self.spacings) ** self.orders > RIPPLE
+        reaches = REACH + rippling * (not self.faint_sigma)
+        return tuple(map(Bumps, self.axes, self.spacings, self.orders, reaches))
 
     @property
     def strides(self) -> tuple[int, ...]:

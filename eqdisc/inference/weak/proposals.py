@@ -10,8 +10,8 @@ import numpy as np
 from eqdisc.errors import InputError
 
 
-def default_optimizers() -> list[Any]:
-    """PySINDy's thresholding, backward and forward searches, for columns of unit norm."""
+def default_proposals(white: np.ndarray, seed: int) -> Iterator[frozenset[int]]:
+    """Those of PySINDy's thresholding, backward and forward searches."""
     import pysindy
 
     thresholded = (
@@ -19,7 +19,9 @@ def default_optimizers() -> list[Any]:
         for threshold in np.geomspace(1e-3, 0.3, 8)
     )
     backward = pysindy.SSR(alpha=1e-8, max_iter=1000, unbias=False)
-    return [*thresholded, backward, pysindy.FROLS(alpha=1e-8, max_iter=25, unbias=False)]
+    forward = pysindy.FROLS(alpha=1e-8, max_iter=25, unbias=False)
+    # These are least squares, for which the small triangular factor is as good as all the rows.
+    return propose(np.linalg.qr(white, mode="r"), [*thresholded, backward, forward], seed)
 
 
 def propose(white: np.ndarray, optimizers: Sequence[Any], seed: int) -> Iterator[frozenset[int]]:

@@ -59,6 +59,9 @@ class Response:
         self.points = tuple(slice(stride // 2, None, stride) for stride in strides)
         self.densities = {name: self._density(name) for name in columns.form.fields}
         self._products: dict[tuple[int, Key], np.ndarray] = {}
+        # Arrays stay small if the axes with the fewest cells for their pairs are the first shared.
+        ratios = [len(self._edges(a)) / len(b.pairs[0]) for a, b in enumerate(patch.bumps)]
+        self._axes = np.argsort(ratios).tolist()
 
         distinct = list(dict.fromkeys(e for own in exprs.values() for e in own.values()))
         inputs = self._jets(jets_in(*distinct)) | coordinates(patch, columns, self.points)
@@ -82,7 +85,7 @@ class Response:
             def field(keys: tuple[Key, ...]) -> np.ndarray:
                 return np.asarray(sum(total[a] * (total[b] * size) for a, b, size in pairs[keys]))
 
-            return contract_sum(self._product, field, pairs)
+            return contract_sum(self._product, field, pairs, self._axes)
 
         return {equations: summed(pairs) for equations, pairs in self._pairs(total).items()}
 
@@ -94,7 +97,9 @@ class Response:
         half = np.zeros((self.width, self.width))
         examples = {channel: weights[0] for channel, weights in self.weights.items()}
         for equations, pairs in self._pairs(examples).items():
-            kernels = contract_each(lambda *at: self._product(*at).T, inverse[equations], pairs)
+            kernels = contract_each(
+                lambda *at: self._product(*at).T, inverse[equations], pairs, self._axes
+            )
             for keys, kernel in kernels:
                 for first, second, size in pairs[keys]:
                     few, many = sorted((first, second), key=lambda c: self.weights[c].size)

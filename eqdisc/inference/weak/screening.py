@@ -14,7 +14,7 @@ from eqdisc.inference.weak.blocks import Blocks
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.contest import MISFIT, Contest, exact_rivals, shortlist
 from eqdisc.inference.weak.fit import fit_library, open_blocks, with_colour
-from eqdisc.inference.weak.proposals import default_optimizers, propose
+from eqdisc.inference.weak.proposals import default_proposals, propose
 from eqdisc.inference.weak.subsets import EXACT, PENALTY, Subset, Subsets, Terms
 from eqdisc.inference.weak.system import Unfit
 from eqdisc.symbolic.library import Library
@@ -66,13 +66,13 @@ class _Screen:
 
     def run(self, optimizers: Sequence[Any], seed: int) -> Screening:
         contest, chosen, seen = self.contest, self.guess, set()
-        if contest.many:
-            optimizers = [*default_optimizers(), *optimizers]
         while True:
             seen.add(chosen.terms)
             subsets = contest.refit(chosen)[1]
             subsets.search()
-            subsets.fit(self.terms_of(p) for p in propose(subsets.rows.white, optimizers, seed))
+            if contest.many:
+                subsets.fit(map(self.terms_of, default_proposals(subsets.rows.white, seed)))
+            subsets.fit(map(self.terms_of, propose(subsets.rows.white, optimizers, seed)))
             best = subsets.choose() if subsets.path() else chosen
             if best.share > 0 or subsets.level * subsets.noise[0, 0] < EXACT**2:
                 chosen, rivals = best, exact_rivals(best, subsets)

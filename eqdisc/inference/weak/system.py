@@ -69,10 +69,9 @@ class System:
         tail = 3 * np.sqrt(variances.sum()) + 12 * tops.max()
         return float(1.1 * (1 + tail / means.sum())) if means.any() else 0.0
 
-    def whiten_all(self, factors: np.ndarray) -> Rows:
-        """The rows of every patch, read block by block."""
-        work = partial(_whiten, self.columns, self.anchors, factors, self.sizes)
-        return Rows.join(self.blocks.map(work))
+    def whiten_streamed(self, factors: np.ndarray) -> list[Rows]:
+        """The rows of the patches that are not in memory, read block by block."""
+        return self.blocks.stream(partial(_whiten, self.columns, self.anchors, factors, self.sizes))
 
 
 def _whiten(

@@ -8,7 +8,7 @@ from numpy.polynomial import legendre
 from eqdisc.numerics.weak.stencils import is_even
 
 REACH = 3
-"""A bump spans this many spacings on each side of its centre."""
+"""A bump spans this many spacings on each side of its centre, unless it is told otherwise."""
 POWER = 9
 FEWEST_POINTS = 13
 """Narrower bumps are used only on an axis that has no room for wider ones."""
@@ -20,9 +20,9 @@ class Bumps:
     `order` is the highest derivative that they are to take.
     """
 
-    def __init__(self, x: np.ndarray, spacing: float, order: int) -> None:
+    def __init__(self, x: np.ndarray, spacing: float, order: int, reach: int = REACH) -> None:
         self.x, self.power, self.even = x, max(POWER, order + 5), is_even(x)
-        self.supports = supports(len(x), spacing)
+        self.supports = supports(len(x), spacing, reach)
         self._matrices: dict[tuple[int, bool], np.ndarray] = {}
 
     def __len__(self) -> int:
@@ -45,7 +45,7 @@ class Bumps:
             self._matrices[order, rough] = matrix
         return self._matrices[order, rough]
 
-    def reach(self, order: int) -> float:
+    def bound(self, order: int) -> float:
         """The largest integral that `matrix` can give for values of size one."""
         return np.abs(self.matrix(order)).sum(axis=1).max()
 
@@ -63,11 +63,11 @@ class Bumps:
         return first, second
 
 
-def supports(size: int, spacing: float) -> np.ndarray:
+def supports(size: int, spacing: float, reach: int = REACH) -> np.ndarray:
     """The first and last point of each bump on an axis of `size` points."""
     count = max(1, round((size - 1) / spacing))
     knots = np.rint(np.linspace(0, size - 1, count + 1)).astype(int)
-    centres = np.arange(count + 1)[:, None] + np.array([-REACH, REACH])
+    centres = np.arange(count + 1)[:, None] + np.array([-reach, reach])
     ends = knots[np.clip(centres, 0, count)]
     ends = ends[np.r_[True, np.diff(ends, axis=0).any(axis=1)]]
     return ends[ends[:, 1] - ends[:, 0] + 1 >= min(FEWEST_POINTS, size)]

@@ -36,31 +36,29 @@ def contract_each(
     matrix: Callable[[int, K], np.ndarray],
     values: np.ndarray,
     wanted: Iterable[tuple[K, ...]],
-    axis: int = 0,
+    axes: Sequence[int],
 ) -> Iterator[tuple[tuple[K, ...], np.ndarray]]:
-    """`contract` with matrix(axis, key) for several tuples of keys, sharing the early axes."""
-    for key, group in _grouped(wanted, lambda keys: keys[axis]):
+    """`contract` with matrix(axis, key) for several tuples of keys, sharing the early `axes`."""
+    axis, *later = axes
+    for key, group in _grouped(wanted, operator.itemgetter(axis)):
         done = along(_fitted(matrix(axis, key), values.shape[axis]), values, axis)
-        if axis + 1 < values.ndim:
-            yield from contract_each(matrix, done, group, axis + 1)
-        else:
-            yield group[0], done
+        yield from contract_each(matrix, done, group, later) if later else [(group[0], done)]
 
 
 def contract_sum(
     matrix: Callable[[int, K], np.ndarray],
     values: Callable[[tuple[K, ...]], np.ndarray],
     wanted: Iterable[tuple[K, ...]],
-    axis: int = 0,
+    axes: Sequence[int],
 ) -> np.ndarray:
     """The transpose of `contract_each`: the sum of values(keys), each under its own matrices."""
+    axis, *later = axes
 
     def part(key: K, group: list[tuple[K, ...]]) -> np.ndarray:
-        last = axis + 1 == len(group[0])
-        rest = values(group[0]) if last else contract_sum(matrix, values, group, axis + 1)
+        rest = contract_sum(matrix, values, group, later) if later else values(group[0])
         return along(matrix(axis, key), rest, axis)
 
-    return reduce(operator.iadd, starmap(part, _grouped(wanted, lambda keys: keys[axis])))
+    return reduce(operator.iadd, starmap(part, _grouped(wanted, operator.itemgetter(axis))))
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], K]) -> Iterable[tuple[K, list[T]]]:

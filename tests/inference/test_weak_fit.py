@@ -9,7 +9,7 @@ from scipy import ndimage
 import eqdisc as ed
 from eqdisc.data.observations import Experiment, Grid, Observations, Samples
 from eqdisc.inference.rank import split_directions
-from eqdisc.inference.weak import blocks
+from eqdisc.inference.weak import blocks, patches
 from eqdisc.inference.weak.fit import fit_weak
 from eqdisc.inference.weak.missing import missing_term
 from eqdisc.inference.weak.screening import screen
@@ -317,3 +317,59 @@ def test_correlated_noise_in_a_squared_derivative_gives_no_false_confidence():
     for seed in range(4):
         u = exact + 0.3 * ndimage.gaussian_filter(noise(seed), 1, mode="wrap")
         check(library, observed(u), [0.5, 0.5], 0.2)
+
+
+def damped_waves(seed, level):
+    """u_tt + 0.3*u_t = 1.5*u_xx - 2*u, at random times and places."""
+    rng = np.random.default_rng(seed)
+    t, x = np.sort(rng.uniform(0, 6, 60)), np.sort(rng.uniform(0, 2 * np.pi, 80))
+    rates = {k: np.sqrt(1.5 * k**2 + 2 - 0.15**2) for k in (1, 2, 3)}
+    waves = (np.outer(np.cos(rate * t + k), np.cos(k * x + k)) / k for k, rate in rates.items())
+    u = np.exp(-0.15 * t)[:, None] * sum(waves)
+    return observed(u + level * u.std() * rng.standard_normal(u.shape), t, x)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_axes_cost_little_precision_and_hide_no_misfit(seed):
+    data = damped_waves(seed, 0.02)
+    check(ed.Library("u_tt + a*u_t = b*u_xx - c*u"), data, [0.3, 1.5, 2], 0.015)
+    undamped = fit_weak(ed.Library("u_tt = b*u_xx - c*u"), damped_waves(seed, 0.1))[0]
+    assert undamped.misfit > 0.02
+    assert undamped.misfit_p < 1e-3
+
+
+def test_a_high_derivative_of_a_finely_sampled_field_keeps_its_precision(monkeypatch):
+    t, x = np.linspace(0, 1, 60), np.linspace(0, 2 * np.pi, 400)
+    u = sum(np.exp(-0.1 * k**4 * t)[:, None] * np.cos(k * (x - t[:, None]) + k) for k in (1, 2))
+    library, data = (
+        ed.Library("u_t + a*u_x + b*u_xxxx"),
+        observed(u + 0.02 * noise(0, u.shape), t, x),
+    )
+    overlapping = check(library, data, [1, 0.1], 0.01)
+    monkeypatch.setattr(patches, "RIPPLE", np.inf)
+    assert overlapping.covariance[1, 1] < fit_weak(library, data)[0].covariance[1, 1] / 2
+
+
+@pytest.mark.parametrize("seed", [2, 4])
+def test_among_many_terms_none_wins_by_magnifying_the_noise(seed):
+    turn = (0, 2 * np.pi)
+    data = ed.simulate(
+        "u_t + u*u_x + u*u_y/2 = 0.2*(u_xx + u_yy)",
+        "sin(x)*cos(y) + cos(x + 2*y)/2",
+        {"t": (0, 1.5), "x": turn, "y": turn},
+        {"t": 21, "x": 40, "y": 40},
+    )
+    data["u"] += 0.1 * data.u.values.std() * noise(seed, data.u.shape)
+    found = screen(generic_library(["u"], ["t", "x", "y"]), ed.read(data))
+    assert (found.selected, found.alternatives) == (["c_u_ux", "c_u_uy", "c_uxx", "c_uyy"], [])
+
+
+def test_the_screen_of_a_system():
+    data = ed.simulate(
+        "u_t = 0.05*u_xx + 1 - 3.5*u + u^2*v; v_t = 0.2*v_xx + 2.5*u - u^2*v",
+        {"u": "1 + sin(x)/2 + cos(3*x)/4", "v": "2.5 + cos(2*x)"},
+        {"t": (0, 8), "x": (0, 2 * np.pi)},
+        {"t": 101, "x": 160},
+    )
+    found = screen(generic_library(["u", "v"], ["t", "x"]), ed.read(ed.add_noise(data, 0.01, 0)))
+    assert found.selected == ["cu_1", "cu_u", "cu_u2_v", "cu_uxx", "cv_u", "cv_u2_v", "cv_vxx"]

@@ -4,8 +4,8 @@ from scipy.integrate import quad
 
 from eqdisc.numerics.weak.bumps import Bumps
 from eqdisc.numerics.weak.gaps import differences, fill
-from eqdisc.numerics.weak.integrals import contract
-from eqdisc.numerics.weak.stencils import Smoother, blur
+from eqdisc.numerics.weak.integrals import along, contract, contract_each, contract_sum
+from eqdisc.numerics.weak.stencils import Band, Smoother, blur
 
 EVEN = np.linspace(0, 6, 90)
 UNEVEN = EVEN + np.random.default_rng(0).uniform(-0.02, 0.02, 90)
@@ -61,3 +61,29 @@ def test_small_gaps_are_filled_and_large_ones_left():
     assert holes.sum() < 480
     np.testing.assert_allclose(filled.values[~holes], exact[~holes], atol=1e-5)
     assert np.nansum(filled.share * values) == pytest.approx(np.nansum(filled.values))
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_band_in_strips_is_its_dense_matrix(axis):
+    rng = np.random.default_rng(0)
+    band = Band(rng.normal(size=(130, 7)), np.sort(rng.integers(0, 294, 130)))
+    values = np.moveaxis(rng.normal(size=(300, 2, 3)), 0, axis)
+    np.testing.assert_allclose(band.along(values, axis), along(band.dense(300), values, axis))
+
+
+def test_shared_contractions_are_the_separate_ones():
+    rng = np.random.default_rng(0)
+    matrices, wanted = rng.normal(size=(3, 2, 4, 4)), [(0, 1, 1), (1, 0, 1), (0, 0, 1), (0, 0, 0)]
+    fields = {keys: rng.normal(size=(4, 4, 4)) for keys in wanted}
+
+    def matrix(axis, key):
+        return matrices[axis, key]
+
+    def alone(keys, values):
+        return contract(matrices[range(3), keys], values)
+
+    each = dict(contract_each(matrix, fields[0, 0, 0], wanted, [2, 0, 1]))
+    for keys in wanted:
+        np.testing.assert_allclose(each[keys], alone(keys, fields[0, 0, 0]))
+    total = contract_sum(matrix, fields.get, wanted, [1, 2, 0])
+    np.testing.assert_allclose(total, sum(alone(*pair) for pair in fields.items()))

@@ -17,7 +17,7 @@ from eqdisc.data.observations import Experiment, Grid, Observations
 from eqdisc.errors import EqdiscError, SolverError
 from eqdisc.inference.weak.patches import Colour, Patch, highest_orders, make_patches
 from eqdisc.inference.weak.signals import measure
-from eqdisc.numerics.weak.stencils import is_even
+from eqdisc.numerics.weak.stencils import is_irregular
 from eqdisc.symbolic.form import Form
 
 BLOCK_VALUES = 2_400_000
@@ -127,9 +127,14 @@ class Blocks:
         return all(signal.white for patch in self.sample() for signal in patch.signals.values())
 
     @property
-    def noisy_and_uneven(self) -> bool:
-        """Whether some patch has both noise and an axis that is not evenly spaced."""
-        return any(not (p.faint_sigma or all(map(is_even, p.axes))) for p in self.sample())
+    def irregular(self) -> bool:
+        """Whether there is noise on irregular points, where narrow bumps magnify it."""
+        return any(is_irregular(x) for p in self.sample() if not p.faint_sigma for x in p.axes)
+
+    @property
+    def bump_count(self) -> int:
+        """That of the patches in memory."""
+        return sum(math.prod(patch.shape) for patch in self.sample())
 
     def widened(self) -> Blocks:
         """The same blocks with wider bumps."""

@@ -28,8 +28,9 @@ from eqdisc.symbolic.library import Library
 
 PASSES = 6
 NONLINEAR_PASSES = 30
-WIDENINGS, SHARPER = 4, 0.85
-"""On uneven axes the bumps double up to so many times, while the error bars shrink by so much."""
+DOUBLINGS = 3
+SHARPER = 0.85
+"""Wider bumps must shrink the error bars to this share, on average, to be preferred."""
 CLOSE_CALL = 6.0
 """Below this ratio of information to noise, the noise's scatter is worked out and not assumed."""
 
@@ -47,6 +48,8 @@ def fit_weak(
         columns, point = Columns.of(library.form), estimate.point
         blocks = with_colour(blocks, columns, point, columns.evaluate(point, point)[0])
         estimate = fit_library(library, blocks)
+    if blocks.irregular and estimate.status == "converged":
+        estimate, blocks = _sharpest(library, blocks, estimate)
     return estimate, partial(fit_form, blocks)
 
 
@@ -59,37 +62,46 @@ def with_colour(
 
 
 def fit_library(library: Library, blocks: Blocks) -> Estimate:
-    """Fit a library, again with wider bumps where those may average away more of the noise."""
-    start = library.canonical_values(library.start)
-    fit = partial(fit_form, form=library.form, start=start, bounds=library.bounds)
-    estimate = fit(blocks)
+    """Fit a library, again with wider bumps if the noise leaves a direction open."""
+    estimate = _fit_once(library, blocks)
     for _ in range(2):
         if not _lost_in_noise(estimate):
             break
-        wider = fit(blocks := blocks.widened())
+        wider = _fit_once(library, blocks := blocks.widened())
         if wider.status == "converged" and _open(wider).size < _open(estimate).size:
             estimate = wider
-    # On even points, whitening sums narrow bumps to wide ones. On irregular points each bump's
-    # quadrature has noise of its own, which does not cancel in such sums.
-    for _ in range(WIDENINGS if estimate.status == "converged" and blocks.noisy_and_uneven else 0):
-        wider = fit(blocks := blocks.widened().widened())
-        if not _is_sharper(wider, estimate):
-            break
-        estimate = wider
     return estimate
 
 
+def _fit_once(library: Library, blocks: Blocks) -> Estimate:
+    return fit_form(blocks, library.form, library.canonical_values(library.start), library.bounds)
+
+
+def _sharpest(library: Library, blocks: Blocks, estimate: Estimate) -> tuple[Estimate, Blocks]:
+    """The best of a fit and those with ever wider bumps, and its blocks.
+
+    On even points, whitening sums narrow bumps to wide ones. On irregular points each bump's
+    quadrature has noise of its own, which does not cancel in such sums.
+    """
+    best = estimate, blocks
+    for _ in range(DOUBLINGS):
+        count, blocks = blocks.bump_count, blocks.widened().widened()
+        if blocks.bump_count > 0.8 * count:
+            break
+        if _is_sharper(wider := _fit_once(library, blocks), best[0]):
+            best = wider, blocks
+    return best
+
+
 def _is_sharper(new: Estimate, old: Estimate) -> bool:
-    """Whether it shows more of a misfit, or else more directions or clearly narrower error bars."""
+    """Whether it closes a direction, shows a misfit, or has clearly narrower error bars."""
     if new.status != "converged" or _open(new).size > _open(old).size:
         return False
-    seen, shown = (e.misfit * (e.misfit_p < SIGNIFICANT) for e in (old, new))
-    if seen or shown:
-        return shown > seen
+    if _open(new).size < _open(old).size or new.misfit_p < SIGNIFICANT:
+        return True
     before, after = old.covariance.diagonal(), new.covariance.diagonal()
     both = (before > 0) & (after > 0)
-    narrower = both.any() and np.mean(np.log(after[both] / before[both])) < 2 * np.log(SHARPER)
-    return bool(narrower or _open(new).size < _open(old).size)
+    return bool(both.any() and np.mean(np.log(after[both] / before[both])) < 2 * np.log(SHARPER))
 
 
 def _open(estimate: Estimate) -> np.ndarray:

@@ -34,6 +34,7 @@ def screen(
     names = [symbol.name for symbol in library.coefficients]
     try:
         with np.errstate(all="ignore"):
+            blocks = blocks.widened() if blocks.irregular else blocks
             return _Screen(library, blocks).run(optimizers, seed)
     except (Unfit, np.linalg.LinAlgError) as error:
         return Screening(names, notes=[f"No term was dropped: {error}."])

@@ -19,6 +19,11 @@ def is_even(x: np.ndarray) -> bool:
     return bool(drift <= 1e-13 * np.abs(x).max() + 1e-11 * (x[-1] - x[0]) / len(x))
 
 
+def is_irregular(x: np.ndarray) -> bool:
+    """Whether an axis's steps jump from one to the next by a third of their size, as a rule."""
+    return bool(np.abs(np.diff(x, 2)).sum() > (x[-1] - x[0]) / 3)
+
+
 class Band(NamedTuple):
     """The matrix whose row i holds weights[i] from column starts[i] on. The starts never fall."""
 

@@ -19,6 +19,8 @@ SAMPLES = 5
 WIDTHS = (0.05, 0.1, 0.2)
 """Half a test function's width, as a share of each axis."""
 COUNTS = (100, 1000)
+SIZE = {SCALAR[0]: "usual", SCALAR[1]: "small"}
+"""PySINDy's 1,000 test functions take gigabytes already in one dimension."""
 ROWS = [
     (SCALAR[0], 0.01),
     (SCALAR[0], 0.1),
@@ -39,7 +41,7 @@ def beside_pysindy(bench):
 
 
 def race(bench, name, noise):
-    path = bench.input(name, "usual", noise=0) if name in PROBLEMS else public(name)
+    path = bench.input(name, SIZE[name], noise=0) if name in PROBLEMS else public(name)
     ours = bench.job(run_eqdisc, name, path, noise)
     results = [(ours.events[-1].error, call_seconds(ours), ours.megabytes)]
     widths = WIDTHS

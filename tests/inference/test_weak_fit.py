@@ -373,3 +373,11 @@ def test_the_screen_of_a_system():
     )
     found = screen(generic_library(["u", "v"], ["t", "x"]), ed.read(ed.add_noise(data, 0.01, 0)))
     assert found.selected == ["cu_1", "cu_u", "cu_u2_v", "cu_uxx", "cv_u", "cv_u2_v", "cv_vxx"]
+
+
+def test_bumps_too_wide_for_the_features_are_not_preferred():
+    rng = np.random.default_rng(0)
+    t, x = (np.sort(rng.uniform(0, end, n)) for end, n in ((10, 150), (60, 400)))
+    waves = (np.cos(k * (x - t[:, None]) + 0.1 * k**3 * t[:, None] + k) for k in (0.7, 1.3, 2.3))
+    data = observed(sum(waves) + 1e-3 * noise(0, (150, 400)), t, x)
+    check(ed.Library("u_t + a*u_x + b*u_xxx"), data, [1, 0.1], 1e-3)

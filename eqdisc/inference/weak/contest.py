@@ -10,14 +10,12 @@ import numpy as np
 
 from eqdisc.inference.weak.blocks import Blocks
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.residual import assess
+from eqdisc.inference.weak.residual import MISFIT, assess
 from eqdisc.inference.weak.rows import Rows
 from eqdisc.inference.weak.solve import noise_margin
 from eqdisc.inference.weak.subsets import EXACT, FEW_TERMS, PENALTY, Subset, Subsets, Terms
 from eqdisc.inference.weak.system import System, Unfit
 
-MISFIT = 0.02
-"""A set that leaves more than this share of the known term does not fit, so it has no rivals."""
 TIES = (4.5, 2.6)
 """The chi-squares of two true equations differ by up to this many times the root of the number of
 rows: on the usual bumps, and on the wide ones."""

@@ -19,6 +19,7 @@ from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
 from eqdisc.inference.weak.colour import find_colour
 from eqdisc.inference.weak.columns import Columns
+from eqdisc.inference.weak.residual import MISFIT
 from eqdisc.inference.weak.rows import Rows
 from eqdisc.inference.weak.solve import Problem, solve, solver_floor
 from eqdisc.inference.weak.starts import first_fit, scan_anchors
@@ -31,6 +32,8 @@ NONLINEAR_PASSES = 30
 DOUBLINGS = 3
 SHARPER = 0.85
 """Wider bumps must shrink the error bars to this share, on average, to be preferred."""
+UNSEEN = 4.0
+"""A misfit of up to this many standard errors is well hidden by the noise."""
 CLOSE_CALL = 6.0
 """Below this ratio of information to noise, the noise's scatter is worked out and not assumed."""
 
@@ -97,9 +100,13 @@ def _is_sharper(new: Estimate, old: Estimate) -> bool:
     """Whether it closes a direction, shows a misfit, or has clearly narrower error bars."""
     if new.status != "converged" or _open(new).size > _open(old).size:
         return False
-    if _open(new).size < _open(old).size or new.misfit_p < SIGNIFICANT:
-        return True
     before, after = old.covariance.diagonal(), new.covariance.diagonal()
+    # Bumps too wide for the features leave a misfit of their own, by quadrature. A real one is
+    # large, and the old fit was too noisy to have seen it.
+    unseen = UNSEEN * np.max(np.sqrt(before) / old.scales, initial=0)
+    misfit = new.misfit_p < SIGNIFICANT and MISFIT < new.misfit < unseen
+    if misfit or _open(new).size < _open(old).size:
+        return True
     both = (before > 0) & (after > 0)
     return bool(both.any() and np.mean(np.log(after[both] / before[both])) < 2 * np.log(SHARPER))
 

@@ -21,7 +21,8 @@ def default_proposals(white: np.ndarray, seed: int) -> Iterator[frozenset[int]]:
     backward = pysindy.SSR(alpha=1e-8, max_iter=1000, unbias=False)
     forward = pysindy.FROLS(alpha=1e-8, max_iter=25, unbias=False)
     # These are least squares, for which the small triangular factor is as good as all the rows.
-    return propose(np.linalg.qr(white, mode="r"), [*thresholded, backward, forward], seed)
+    triangle = np.asarray(np.linalg.qr(white, mode="r"))
+    return propose(triangle, [*thresholded, backward, forward], seed)
 
 
 def propose(white: np.ndarray, optimizers: Sequence[Any], seed: int) -> Iterator[frozenset[int]]:

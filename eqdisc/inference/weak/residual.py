@@ -13,6 +13,8 @@ from eqdisc.inference.measuring import SIGNIFICANT
 from eqdisc.inference.weak.rows import Rows
 from eqdisc.numerics.weak.integrals import contract
 
+MISFIT = 0.02
+"""A residual above this share of the known term is more than numerical error."""
 MEDIAN_SQUARE = 0.4549
 """The median of the square of a standard normal."""
 INFORMATIVE = 0.3

@@ -12,9 +12,10 @@ from eqdisc.inference.rank import split_directions
 from eqdisc.inference.screened import Screening
 from eqdisc.inference.weak.blocks import Blocks
 from eqdisc.inference.weak.columns import Columns
-from eqdisc.inference.weak.contest import MISFIT, Contest, exact_rivals, shortlist
+from eqdisc.inference.weak.contest import Contest, exact_rivals, shortlist
 from eqdisc.inference.weak.fit import fit_library, open_blocks, with_colour
 from eqdisc.inference.weak.proposals import default_proposals, propose
+from eqdisc.inference.weak.residual import MISFIT
 from eqdisc.inference.weak.subsets import EXACT, PENALTY, Subset, Subsets, Terms
 from eqdisc.inference.weak.system import Unfit
 from eqdisc.symbolic.library import Library

@@ -15,8 +15,11 @@ from eqdisc.pinn.uncertainty import Evidence
 
 NOISE_MARGIN, ERROR_MARGIN = 2, 50
 """Information must exceed what noise, and the network's own error, feign by these factors."""
-SAFETY = 2
-"""On the standard error from errors that are not noise, which has few cells to go by."""
+SAFETY, NOISY_SAFETY = 2, 3
+"""On the standard error from errors that are not noise, which has few cells to go by. Noise hides
+a part of those errors from the check."""
+UNCORRECTED = 2
+"""Simulations leave about so many times the correction for noise as bias."""
 ABSORBED = 0.25
 """A term is taken to absorb about this share of a misfit, such as a solver's error."""
 STRAIN, HARD_STRAIN = 4, 36
@@ -45,10 +48,12 @@ def combine(
         basis @ np.linalg.pinv(basis.T @ (information - part) @ basis) @ basis.T
         for part in (from_noise, feigned)
     )
-    variance = _noise_variance(patches, evidence) + SAFETY**2 * total("error_variance")
+    variance = _noise_variance(patches, evidence)
+    for patch, own in zip(patches, evidence, strict=True):
+        variance += (NOISY_SAFETY if patch.alone.noisy else SAFETY) ** 2 * own.error_variance
     correction = inverse @ total("noise_bias")
     doubts = np.array(
-        [inverse @ total("score"), basis @ basis.T @ (drift / scales), correction / 2]
+        [inverse @ total("score"), basis @ basis.T @ (drift / scales), UNCORRECTED * correction]
     )
     covariance = cautious @ variance @ cautious + doubts.T @ doubts
     misfit, chance = max(

@@ -119,7 +119,7 @@ def _pinn(
         from eqdisc.pinn.inverse import fit_pinn
 
     began, start = time.perf_counter(), weak.point if weak else None
-    found = fit_pinn(library, observations, settings.training(), settings.seed, start)
+    found = fit_pinn(library, observations, settings.training(weak), settings.seed, start)
     return *found, time.perf_counter() - began
 
 

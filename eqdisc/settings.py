@@ -11,11 +11,14 @@ from eqdisc import __version__
 from eqdisc.data.observations import Observations
 from eqdisc.data.reading import READING
 from eqdisc.errors import InputError
+from eqdisc.inference.agreement import CLEARLY
+from eqdisc.inference.estimate import Estimate
 from eqdisc.inference.storage import jsonable
 from eqdisc.pinn.options import Training
 
 METHODS = ("auto", "pinn", "weak")
 DECLARING = ("fix", "coords", "time", "real", "degree", "order")
+SECOND_OPINION = 1e-3
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,11 @@ class Settings:
         """The keywords of `prepare`."""
         return self._among([*READING, *DECLARING])
 
-    def training(self) -> Training:
-        return Training(**self._among(Training.names()))
+    def training(self, weak: Estimate | None = None) -> Training:
+        """After a weak form that it could not clearly better, the PINN is only a second opinion."""
+        exact = weak and weak.error < CLEARLY * Training.precision
+        defaults = {"precision": SECOND_OPINION} if exact else {}
+        return Training(**defaults | self._among(Training.names()))
 
     def record(self, observations: Observations) -> dict[str, Any]:
         """What repeats the run. The library's own record covers the options that declare it."""

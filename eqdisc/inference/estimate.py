@@ -39,6 +39,12 @@ class Estimate:
     details: dict[str, Any] = field(default_factory=dict)
     """JSON values that describe the run: noise level, sizes, training history."""
 
+    @property
+    def error(self) -> float:
+        """The largest standard error along a determined direction, in units of `scales`."""
+        variances = np.linalg.eigvalsh(self.covariance / np.outer(self.scales, self.scales))
+        return float(variances.max(initial=0) ** 0.5)
+
     @staticmethod
     def failure(size: int, message: str, details: dict[str, Any] | None = None) -> "Estimate":
         """The estimate of a run that could not fit the data."""

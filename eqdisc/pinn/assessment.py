@@ -27,12 +27,9 @@ class Assessment:
     shares: np.ndarray
     """Each patch's largest share of the information along any direction."""
 
-    @cached_property
+    @property
     def error(self) -> float:
-        """The largest standard error along a determined direction, in natural units."""
-        scales = self.estimate.scales
-        variances = np.linalg.eigvalsh(self.estimate.covariance / np.outer(scales, scales))
-        return float(variances.max(initial=0) ** 0.5)
+        return self.estimate.error
 
     @cached_property
     def loose(self) -> np.ndarray:

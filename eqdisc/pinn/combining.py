@@ -101,7 +101,7 @@ def _noise_variance(patches: Sequence[Patch], evidence: Sequence[Evidence]) -> n
 def _misfit(patch: Patch, among: Sequence[Patch]) -> tuple[float, float]:
     """How much worse the fit is for obeying the equation, and the chance that noise did that."""
     joint, alone = patch.check, patch.alone
-    hard = patch.whole and any(p.experiment is patch.experiment and not p.whole for p in among)
+    hard = any(p.experiment is patch.experiment and not p.whole for p in among)
     # Noise can hide about one standard error's worth of the network's own error.
     own_error = alone.systematic + alone.doubt
     excess = joint.total - alone.noise - (HARD_STRAIN if hard else STRAIN) * own_error

@@ -72,8 +72,11 @@ def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) 
     for patch in joint.patches:
         joint.warm_up(patch)
     joint.start(start)
-    while zoom(joint, ROUGH):
+    tolerance = ROUGH
+    while zoom(joint, tolerance):
         joint.start(start)
+        # The verdict now rests on the windows, whose errors must be well below a misfit's.
+        tolerance = ROUGH / 10
 
 
 def _try_other_starts(joint: Joint) -> None:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from eqdisc.data.observations import Experiment
+from eqdisc.inference.measuring import misfits
 from eqdisc.pinn.assessment import Assessment, assess
 from eqdisc.pinn.balance import balance
 from eqdisc.pinn.conserved import chosen_laws, penalty_block
@@ -65,6 +66,7 @@ class Joint:
         self._visited: list[np.ndarray] = []
         self._held = False
         self._sure: Assessment | None = None
+        """The best corrected estimate that showed no misfit."""
 
     @property
     def spent(self) -> bool:
@@ -76,8 +78,9 @@ class Joint:
     def best(self) -> Assessment | None:
         """The latest estimate, unless a corrected one of the same directions had smaller errors."""
         now, sure = self.latest, self._sure
-        alike = now and sure and (now.loose == sure.loose).all()
-        return sure if now and sure and alike and sure.error < now.error else now
+        if now and sure and (now.loose == sure.loose).all() and sure.error < now.error:
+            return sure
+        return now
 
     def sketch(self, experiment: Experiment, box: np.ndarray) -> Patch:
         """A patch with a narrow network, fitted roughly to its data to learn where to sample."""
@@ -220,7 +223,8 @@ class Joint:
         if self._held:
             self.point = now.estimate.point
             self._tell()
-        self._sure = self.best
+        if not misfits(now.estimate, 0):
+            self._sure = self.best
         return now
 
     def _fresh_loss(self, patches: Sequence[Patch], point: np.ndarray, purpose: Purpose) -> Loss:

@@ -31,7 +31,7 @@ class Training:
     """Points a network at which the equation is imposed."""
     steps: int | None = None
     """The most optimiser steps on the equation."""
-    precision: float = 1e-5
+    precision: float = 2e-5
     """Stop once the error is below this, in units in which each term has the size of one."""
     device: str | None = None
     """A torch device. By default CUDA where there is one, else the CPU."""

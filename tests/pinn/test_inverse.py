@@ -70,6 +70,44 @@ def test_one_soliton_is_degenerate_and_two_speeds_are_not():
     }
 
 
+def test_the_linear_correction_makes_a_few_steps_exact():
+    assert_holds(pinn(on_grid(puff), HEAT, steps=2), {"v": 0.8, "D": 0.3}, 1e-6)
+
+
+@pytest.mark.parametrize("noise", [1e-6, 1e-4])
+def test_a_correction_that_fits_faint_noise_closes_no_direction(noise):
+    fit = pinn(ed.add_noise(on_grid(soliton(2), x=(-9, 13)), noise, seed=0), "kdv_bbm")
+    assert fit.verdict == "degenerate"
+    assert fit.combinations[0].value == pytest.approx(1, rel=1e-3)
+
+
+def test_chaos_is_fitted_in_windows_with_no_false_misfit(public_data):
+    path = public_data / "pdefind-ks" / "kuramoto_sivishinky.mat"
+    fit = pinn(path, "u_t + a*u*u_x + b*u_xx + c*u_xxxx", precision=1e-2)
+    assert_holds(fit, {"a": 1, "b": 1, "c": 1}, 1e-3)
+
+
+def test_a_second_opinion_on_an_exact_weak_fit_stops_sooner():
+    data = ed.simulate("u_t + u*u_x = 0.05*u_xx", "sin(x) + cos(2*x)", {"x": (0, 2 * np.pi)}, {"x": 512})
+    brief = ed.identify(data, "burgers")
+    steps = brief.stages["pinn"].details["steps"]
+    full = ed.identify(data, "burgers", precision=1e-5, steps=steps + 1)
+    assert (brief.primary, brief.disagreements) == ("weak", [])
+    assert brief.stages["pinn"].coefficients["nu"].value == pytest.approx(0.05, rel=2e-3)
+    assert full.stages["pinn"].details["steps"] > steps
+
+
+def test_networks_do_not_widen_past_the_limit_on_memory(monkeypatch):
+    def widths():
+        fit = pinn(scattered(300, 1e-3, seed=0), "u_t = D*u_xx", depth=2, precision=1e-9)
+        return {network["layers"][0] for network in fit.stage.details["networks"]}
+
+    assert max(widths()) > 12
+    for module in ("sizes", "trainer"):
+        monkeypatch.setattr(f"eqdisc.pinn.{module}.MOST_ENTRIES", 3_000_000)
+    assert widths() == {12}
+
+
 def test_noisy_scattered_points_and_the_same_seed():
     data = scattered(1500, 0.02, seed=0)
     first, again, other = (pinn(data, HEAT, seed=seed) for seed in (3, 3, 4))

@@ -17,7 +17,6 @@ from eqdisc.data.observations import Experiment, Grid, Observations
 from eqdisc.errors import EqdiscError, SolverError
 from eqdisc.inference.weak.patches import Colour, Patch, highest_orders, make_patches
 from eqdisc.inference.weak.signals import measure
-from eqdisc.numerics.weak.stencils import is_irregular
 from eqdisc.symbolic.form import Form
 
 BLOCK_VALUES = 2_400_000
@@ -129,7 +128,7 @@ class Blocks:
     @property
     def irregular(self) -> bool:
         """Whether there is noise on irregular points, where narrow bumps magnify it."""
-        return any(is_irregular(x) for p in self.sample() if not p.faint_sigma for x in p.axes)
+        return any(patch.irregular and not patch.faint_sigma for patch in self.sample())
 
     @property
     def bump_count(self) -> int:

@@ -12,15 +12,16 @@ from eqdisc.inference.weak.blocks import Blocks
 from eqdisc.inference.weak.columns import Columns
 from eqdisc.inference.weak.residual import MISFIT, assess
 from eqdisc.inference.weak.rows import Rows
-from eqdisc.inference.weak.solve import noise_margin
 from eqdisc.inference.weak.subsets import EXACT, FEW_TERMS, PENALTY, Subset, Subsets, Terms
 from eqdisc.inference.weak.system import System, Unfit
 
 TIES = (4.5, 2.6)
 """The chi-squares of two true equations differ by up to this many times the root of the number of
-rows: on the usual bumps, and on the wide ones."""
+rows: on the usual bumps, and on the wide ones if the points are regular."""
 SHORTLIST = 3
 """The most rival sets from each weighting that are refitted with weights of their own."""
+DROWNED = 0.1
+"""A column whose sum of squares holds this share of noise is poorly seen with those weights."""
 
 
 class Contest:
@@ -35,17 +36,18 @@ class Contest:
         grouped = {column for group in groups for column in group}
         self.kept = [k for k in range(1, len(columns)) if k not in grouped]
         self.own: dict[tuple[Terms, System], tuple[Subset, Subsets]] = {}
+        norms = np.linalg.norm(self.wide.plain, axis=0)
+        norms[0] = math.sqrt(self.wide.known)
+        self.blend = norms[0] / np.where(norms > 0, norms, np.inf)
+        """Factors that make each column as large as the known one."""
 
     def neutral(self) -> tuple[Subset, Subsets]:
         """A first guess, and a search with weights that favour no equation.
 
         One set's own weights would hide its rivals.
         """
-        norms = np.linalg.norm(self.wide.plain, axis=0)
-        norms[0] = math.sqrt(self.wide.known)
-        blend = norms[0] / np.where(norms > 0, norms, np.inf)
-        rows = (self.wide.whiten_sketched if self.many else self.wide.whiten)(blend)
-        plain = self.subsets(rows, 0.0, blend)
+        rows = (self.wide.whiten_sketched if self.many else self.wide.whiten)(self.blend)
+        plain = self.subsets(rows, 0.0, self.blend)
         plain.search()
         if not plain.path():
             raise Unfit("the terms that cannot be dropped are not determined")
@@ -58,11 +60,60 @@ class Contest:
         # Among many terms, some sets always pass by magnifying the noise, and crowd the true one
         # out. The uncorrected fit shuns those, and so does a search about it.
         corrected.fit(subset.terms for subset in plain.found())
-        guess = plain.choose()
+        guess = self._best_near(plain.choose())
+        if guess.share > MISFIT:
+            # The uncorrected fit takes noise for solver error, and so may stop short on its path.
+            path = self.subsets(rows, corrected.level)
+            if path.fit(subset.terms for subset in plain.path()):
+                fuller = self._best_near(path.choose())
+                vouched = any(len(fuller.terms ^ subset.terms) <= 2 for subset in plain.path())
+                guess = fuller if vouched and fuller.share < guess.share else guess
+        return guess, corrected
+
+    def _best_near(self, guess: Subset) -> Subset:
         rows = self.system.whiten_sketched(guess.factors)
         near = self.subsets(rows, assess(rows, guess.factors, 0).level, guess.factors)
         near.search()
-        return near.choose() if near.path() else guess, corrected
+        return near.choose() if near.path() else guess
+
+    def hidden_rivals(self, chosen: Subset) -> list[Subset]:
+        """Sets that may rival the chosen one by a term that its own weights drown in noise.
+
+        Weights for u_t + c*u_x magnify the noise in u_xxx, so no search with them finds KdV.
+        """
+        own, found = self.refit(chosen)[1], []
+        shares = [own.level * own.noise.diagonal()[group].max(initial=0) for group in self.groups]
+        drowned = [t for t, share in enumerate(shares) if share > DROWNED and t not in chosen.terms]
+        # Linear terms come first, as their weights suit all of the grid alike.
+        responses = self.wide.columns.responses.values()
+        varying = {k for weights in responses for k, w in weights.items() if not w.is_number}
+        drowned.sort(key=lambda term: (not varying.isdisjoint(self.groups[term]), shares[term]))
+        for term in drowned[:SHORTLIST]:
+            pool = self._weighted_for(self.groups[term], own.level)
+            holding = [
+                s for s in pool.holding(term, len(chosen.terms) + 2) if _may_rival(s, chosen)
+            ]
+            holding.sort(key=lambda s: s.chi_square + PENALTY * own.level * len(s.terms))
+            corrected = self.subsets(pool.rows, own.level)
+            fits = corrected.fit(subset.terms for subset in holding[:2])
+            found += [s for s in fits if s.chi_square <= corrected.most(own.level)]
+        # The wide bumps are few, so they weed these out cheaply.
+        refits = (self.refit(subset, self.wide) for subset in found)
+        return [s for s, pool in refits if s.chi_square <= pool.most(own.level)]
+
+    def _weighted_for(self, group: list[int], level: float) -> Subsets:
+        """A fitter with the weights of the known term beside one with as much signal.
+
+        It is uncorrected, so that it shuns the sets that magnify the noise.
+        """
+        whiten = self.wide.whiten_sparse if self.many else self.wide.whiten
+        factors = np.zeros(len(self.blend))
+        factors[0], factors[group] = 1, self.blend[group]
+        rows = whiten(factors)
+        sizes = rows.gram.diagonal()[group]
+        signal = np.maximum(sizes - level * rows.noise.diagonal()[group], DROWNED * sizes)
+        factors[group] = np.sqrt(rows.known / np.where(signal > 0, signal, np.inf))
+        return self.subsets(whiten(factors), 0.0, factors)
 
     def subsets(self, rows: Rows, level: float, about: np.ndarray | None = None) -> Subsets:
         return Subsets(rows, self.groups, self.kept, level, about)
@@ -93,7 +144,8 @@ class Contest:
         """
         entrants = list({s.terms: self.refit(s)[0] for s in entrants}.values())
         scores, rounds = np.zeros(len(entrants)), []
-        for weight, (system, tie) in enumerate(zip((self.system, self.wide), TIES, strict=True), 1):
+        ties = (TIES[0],) * 2 if self.system.blocks.irregular else TIES
+        for weight, (system, tie) in enumerate(zip((self.system, self.wide), ties, strict=True), 1):
             residuals = self.residuals(entrants, system)
             sizes = np.array([len(s.terms) for s in entrants])
             scores += weight * (np.sum(residuals**2, axis=1) + PENALTY * sizes)
@@ -160,7 +212,7 @@ def shortlist(chosen: Subset, *pools: Subsets) -> list[Subset]:
     """The sets that may rival the chosen one under noise, from each weighting of the rows."""
     found = []
     for pool in pools:
-        most = noise_margin(pool.rows.count / 3) * pool.level * pool.rows.count
+        most = pool.most(pool.level)
         close = [s for s in pool.found() if _may_rival(s, chosen) and s.chi_square <= most]
         found += _minimal(close)[:SHORTLIST]
     return found

@@ -14,7 +14,7 @@ import sympy as sp
 from eqdisc.data.observations import Observations
 from eqdisc.errors import DataError
 from eqdisc.inference.estimate import Estimate, Probe
-from eqdisc.inference.measuring import SIGNIFICANT
+from eqdisc.inference.measuring import misfits
 from eqdisc.inference.rank import split_directions
 from eqdisc.inference.weak.blocks import Blocks, weak_obstacle
 from eqdisc.inference.weak.colour import find_colour
@@ -32,6 +32,8 @@ NONLINEAR_PASSES = 30
 DOUBLINGS = 3
 SHARPER = 0.85
 """Wider bumps must shrink the error bars to this share, on average, to be preferred."""
+WIDEST = 6.0
+"""Bumps spaced by more feature lengths than this can leave a misfit on irregular points."""
 UNSEEN = 4.0
 """A misfit of up to this many standard errors is well hidden by the noise."""
 CLOSE_CALL = 6.0
@@ -91,7 +93,10 @@ def _sharpest(library: Library, blocks: Blocks, estimate: Estimate) -> tuple[Est
         count, blocks = blocks.bump_count, blocks.widened().widened()
         if blocks.bump_count > 0.8 * count:
             break
-        if _is_sharper(wider := _fit_once(library, blocks), best[0]):
+        wider = _fit_once(library, blocks)
+        if _misfits(wider) and any(patch.span > WIDEST for patch in blocks.sample()):
+            break
+        if _is_sharper(wider, best[0]):
             best = wider, blocks
     return best
 
@@ -100,15 +105,20 @@ def _is_sharper(new: Estimate, old: Estimate) -> bool:
     """Whether it closes a direction, shows a misfit, or has clearly narrower error bars."""
     if new.status != "converged" or _open(new).size > _open(old).size:
         return False
+    if _misfits(old) and not _misfits(new):
+        return False
     before, after = old.covariance.diagonal(), new.covariance.diagonal()
     # Bumps too wide for the features leave a misfit of their own, by quadrature. A real one is
     # large, and the old fit was too noisy to have seen it.
     unseen = UNSEEN * np.max(np.sqrt(before) / old.scales, initial=0)
-    misfit = new.misfit_p < SIGNIFICANT and MISFIT < new.misfit < unseen
-    if misfit or _open(new).size < _open(old).size:
+    if (_misfits(new) and new.misfit < unseen) or _open(new).size < _open(old).size:
         return True
     both = (before > 0) & (after > 0)
     return bool(both.any() and np.mean(np.log(after[both] / before[both])) < 2 * np.log(SHARPER))
+
+
+def _misfits(estimate: Estimate) -> bool:
+    return misfits(estimate, MISFIT)
 
 
 def _open(estimate: Estimate) -> np.ndarray:

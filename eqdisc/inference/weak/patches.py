@@ -12,7 +12,7 @@ import numpy as np
 
 from eqdisc.inference.weak.signals import Signal, widest_smoother
 from eqdisc.numerics.weak.bumps import REACH, Bumps, supports
-from eqdisc.numerics.weak.stencils import Smoother, blur
+from eqdisc.numerics.weak.stencils import Smoother, blur, is_irregular
 from eqdisc.symbolic.form import Form
 
 ROWS = 900
@@ -65,6 +65,15 @@ class Patch:
         rippling = (10 * self.lengths / self.spacings) ** self.orders > RIPPLE
         reaches = REACH + rippling * (not self.faint_sigma)
         return tuple(map(Bumps, self.axes, self.spacings, self.orders, reaches))
+
+    @cached_property
+    def irregular(self) -> bool:
+        return any(map(is_irregular, self.axes))
+
+    @property
+    def span(self) -> float:
+        """The widest spacing of the bumps, in feature lengths."""
+        return float(np.max(self.spacings / self.lengths))
 
     @property
     def strides(self) -> tuple[int, ...]:

@@ -27,6 +27,8 @@ COLOUR_SLACK = 1.6
 """How far the noise's level may be off: when it is white, and when only the residual shows it."""
 VARYING_SLACK = 1.5
 """How far that level may be off where the signal is."""
+GAP_SLACK = 5.0
+"""Across gaps, the quadrature's squared error may be this many times its estimate."""
 TRUSTED_ROWS = 100
 """Over more rows than this, the uneven part of the noise's bias outgrows the scatter."""
 
@@ -73,6 +75,10 @@ def assess(rows: Rows, factors: np.ndarray, fitted: int) -> Residual:
         level = max(level, 1.0) * (1 + 2.5 / freedom) ** 2
     plain, known = rows.plain @ factors, rows.known_squares[1]
     beyond = max(plain @ plain - level * (1 + 4 * scatter) * rows.plain_noise, 0.0) * (level < mean)
+    if rows.irregular:
+        # A few bumps beside gaps hold most of the plain rows' noise. Whitening mutes them.
+        slip = GAP_SLACK * float(np.sum((rows.errors @ factors) ** 2))
+        beyond, known = max((mean - level) * unit - slip, 0.0), rows.known_squares[0]
     sure = level if freedom >= FEW_ROWS or rows.gauged else 0.0
     return Residual(
         level,

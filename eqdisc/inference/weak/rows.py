@@ -34,6 +34,8 @@ class Rows:
     """The sum of squares of the known terms before they cancel, in `white` and in `plain`."""
     clean: tuple[bool, ...] = ()
     """For each grid of bumps, whether its data are clean, and only weighted as if they were not."""
+    irregular: bool = False
+    """Whether some of the points are irregular, so that the rows differ widely in quality."""
 
     @staticmethod
     def join(parts: Sequence[Rows]) -> Rows:
@@ -49,6 +51,7 @@ class Rows:
             min(part.least for part in parts),
             np.sum([part.known_squares for part in parts], axis=0),
             tuple(clean for part in parts for clean in part.clean),
+            any(part.irregular for part in parts),
         )
 
     @cached_property

@@ -68,6 +68,7 @@ class _Screen:
 
     def run(self, optimizers: Sequence[Any], seed: int) -> Screening:
         contest, chosen, seen = self.contest, self.guess, set()
+        rivals: list[Subset] = []
         while True:
             seen.add(chosen.terms)
             subsets = contest.refit(chosen)[1]
@@ -76,11 +77,13 @@ class _Screen:
                 subsets.fit(map(self.terms_of, default_proposals(subsets.rows.white, seed)))
             subsets.fit(map(self.terms_of, propose(subsets.rows.white, optimizers, seed)))
             best = subsets.choose() if subsets.path() else chosen
-            if best.share > 0 or subsets.level * subsets.noise[0, 0] < EXACT**2:
+            # Once sets have tied at the level of the noise, the residual is no solver error.
+            tied = bool(rivals) and chosen.share == 0
+            if (best.share > 0 and not tied) or subsets.level * subsets.noise[0, 0] < EXACT**2:
                 chosen, rivals = best, exact_rivals(best, subsets)
             else:
-                entrants = [chosen, best, *shortlist(best, subsets, self.neutral)]
-                chosen, rivals = contest.decide(entrants)
+                entrants = [chosen, best, *rivals, *shortlist(best, subsets, self.neutral)]
+                chosen, rivals = contest.decide(entrants + contest.hidden_rivals(best))
             if chosen.terms in seen or len(seen) == ROUNDS:
                 cancel = subsets.gram[0, 0] < 0.5 and chosen.share <= MISFIT
                 if not (chosen.terms or contest.kept or cancel):
@@ -119,10 +122,7 @@ class _Screen:
 
     def notes(self, terms: Terms, subsets: Subsets) -> list[str]:
         """The dropped terms whose coefficient would be open if they were put back."""
-        dropped = [term for term in range(len(self.groups)) if term not in terms]
-        determined = {subset.terms for subset in subsets.fit(terms | {term} for term in dropped)}
-        blind = [list(self.groups)[term] for term in dropped if terms | {term} not in determined]
-        if not blind or not subsets.fit([terms]):
+        if not (blind := [list(self.groups)[term] for term in subsets.blind_to(terms)]):
             return []
         return [f"Dropped as not needed, though the data cannot rule them out: {', '.join(blind)}."]
 

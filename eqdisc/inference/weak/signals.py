@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from eqdisc.inference import noise
-from eqdisc.numerics.weak.gaps import fill
+from eqdisc.numerics.weak.gaps import differences, fill
 from eqdisc.numerics.weak.integrals import contract
 from eqdisc.numerics.weak.stencils import Smoother
 
@@ -78,7 +78,7 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
         rounding = noise.quantum(values) ** 2 / 12
         variance = np.maximum(_local_variance(rough), rounding) + 1e-12 * level
         level = max(level, rounding)
-    white = not ranked or (faint and not uniform) or noise.is_white(values, axes, ranked[0])
+    white = not ranked or (faint and not uniform) or _is_white(values, axes, ranked)
     flags = {
         "faint": faint,
         "real": uniform and white and not faint,
@@ -99,6 +99,27 @@ def measure(values: np.ndarray, sigma: np.ndarray | None, axes: Sequence[np.ndar
         lengths,
         **flags,
     )
+
+
+def _is_white(values: np.ndarray, axes: Sequence[np.ndarray], ranked: list[int]) -> bool:
+    """Whether the noise is white along the smoothest axis, or along one that shows as little.
+
+    Across gaps or thin features, signal leaks into the wide differences and looks like colour.
+    """
+
+    def squares(axis: int, step: int) -> np.ndarray:
+        sample, x = noise.lines(values, axis)[:, ::step], axes[axis][::step]
+        return differences(sample, x, 1, noise.ORDER) ** 2
+
+    white = noise.is_white(values, axes, ranked[0])
+    long_axes = [axis for axis in ranked if len(axes[axis]) >= 2 * noise.ORDER + 2]
+    if white or ranked[0] not in long_axes:
+        return white
+    near = squares(ranked[0], 1)
+    # Noise that gathers in a small part of the grid is measured on few points.
+    scatter = 16 * math.sqrt(noise.present_mean(near**2) / 3 / near.size)
+    most = 1.03 * noise.present_mean(near) + scatter
+    return any(all(noise.present_mean(squares(a, n)) <= most for n in (1, 2)) for a in long_axes)
 
 
 def _local_variance(rough: np.ndarray) -> np.ndarray:

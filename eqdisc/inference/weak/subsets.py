@@ -80,6 +80,10 @@ class Subsets:
         """Every set that has been fitted and that the data determine."""
         return [subset for subset in self.fits.values() if subset]
 
+    def most(self, level: float) -> float:
+        """The largest chi-square that a true set may have under noise of this level."""
+        return noise_margin(self.rows.count / 3) * level * self.rows.count
+
     def columns(self, terms: Terms) -> list[int]:
         return self.kept + [column for term in sorted(terms) for column in self.groups[term]]
 
@@ -95,6 +99,21 @@ class Subsets:
             self._fit_batch(*zip(*batch, strict=True))
         found = (self.fits[terms] for terms in wanted)
         return sorted(filter(None, found), key=lambda subset: subset.chi_square)
+
+    def blind_to(self, terms: Terms) -> list[int]:
+        """The terms whose coefficient would be open if they joined a set that is determined."""
+        others = [term for term in range(len(self.groups)) if term not in terms]
+        determined = {subset.terms for subset in self.fit(terms | {term} for term in others)}
+        return [t for t in others if terms | {t} not in determined] if self.fit([terms]) else []
+
+    def holding(self, term: int, largest: int) -> list[Subset]:
+        """Good sets of up to this size that hold a term."""
+        found = beam = self.fit([Terms({term})])
+        for _ in range(1, largest):
+            sets = [subset.terms for subset in beam[:FEWEST_ADDED]]
+            beam = self.fit(t | {new} for t in sets for new in self._additions(t, FEWEST_ADDED))
+            found = found + beam
+        return found
 
     def search(self) -> None:
         """Grow sets a term at a time, until two sizes past one that leaves only noise."""

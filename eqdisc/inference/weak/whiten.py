@@ -79,6 +79,7 @@ class WeakPatch:
             0.9 * all(signals[name].real for name in self.columns.form.unknown_fields),
             np.array([np.sum(known**2), integrals.known_squares @ sizes**-2.0]),
             (self.patch.faint_sigma > 0,) * self._equations,
+            self.patch.irregular,
         )
 
     def spread(self, factors: np.ndarray, change: np.ndarray) -> tuple[float, ...]:

@@ -82,7 +82,7 @@ class _Screen:
             if (best.share > 0 and not tied) or subsets.level * subsets.noise[0, 0] < EXACT**2:
                 chosen, rivals = best, exact_rivals(best, subsets)
             else:
-                entrants = [chosen, best, *rivals, *shortlist(best, subsets, self.neutral)]
+                entrants = [chosen, best, *shortlist(best, subsets, self.neutral)]
                 chosen, rivals = contest.decide(entrants + contest.hidden_rivals(best))
             if chosen.terms in seen or len(seen) == ROUNDS:
                 cancel = subsets.gram[0, 0] < 0.5 and chosen.share <= MISFIT

@@ -62,7 +62,6 @@ class Joint:
         self.retired: list[Patch] = []
         self.started, self.steps = False, 0
         self.latest: Assessment | None = None
-        self._damping: float | None = None
         self._visited: list[np.ndarray] = []
         self._held = False
         self._sure: Assessment | None = None
@@ -97,7 +96,6 @@ class Joint:
         samples, _ = point_counts(patch, self.options, "check")
         self._fit_data(patch, samples, 1, steps=18, damping=300)
         patch.review()
-        self._damping = None
         return patch
 
     def _fit_data(self, patch: Patch, count: int, gain: float, steps: int, damping: float) -> None:
@@ -136,7 +134,7 @@ class Joint:
     def retry(self, patches: Sequence[Patch], point: np.ndarray) -> None:
         """Train copies of some patches for a round from another start, and keep them if better."""
         rival = copy(self)
-        rival.patches, rival._visited, rival._damping = [p.copy() for p in patches], [], None
+        rival.patches, rival._visited = [patch.copy() for patch in patches], []
         rival.point, rival._held = np.clip(point, *self.bounds), False
         rival.round()
         if _level(rival.patches) < _level(self.patches):
@@ -149,20 +147,35 @@ class Joint:
         return all(patch.check.noisy for patch in self.patches)
 
     def round(self) -> Assessment:
-        """Bursts of steps on the whole loss, then a check on other points, and a new estimate."""
+        """Bursts of steps on the whole loss, then a check on other points, and a new estimate.
+
+        While the coefficients are held the patches share nothing, and each goes at its own pace.
+        """
+        groups = [[patch] for patch in self.patches] if self._held else [self.patches]
+        first = reached = self.steps
+        parts: list[Sequence[Block]] = []
+        for group in groups:
+            self.steps = first
+            parts += self._bursts(group).parts
+            self.steps = reached = max(reached, self.steps)
+        return self._conclude(self._loss(parts))
+
+    def _bursts(self, patches: list[Patch]) -> Loss:
+        """Train some patches together, and return the last loss."""
         level, trained = min(patch.check.total for patch in self.patches), None
         for _ in range(BURSTS):
-            loss = self._fresh_loss(self.patches, self.point, "train")
-            held = replace(loss, bounds=self._tensor(self.point).expand(2, -1))
-            vector = self._vector(loss, self.patches)
-            fresh = _mean_squares(loss, vector)
-            damping = self._damping or FIRST_DAMPING * sum(fresh)
+            loss = self._fresh_loss(patches, self.point, "train")
+            if self._held:
+                loss = replace(loss, bounds=self._tensor(self.point).expand(2, -1))
+            vector = self._vector(loss, patches)
+            fresh, known = _mean_squares(loss, vector), [patch.damping for patch in patches]
+            damping = max(known) if all(known) else FIRST_DAMPING * sum(fresh)
             if trained:
-                damping *= self._curb_overfitting(trained, fresh)
+                damping *= _curb_overfitting(patches, trained, fresh)
             last = self.trainer.run(
-                held if self._held else loss,
+                loss,
                 vector,
-                partial(self._keep, loss),
+                partial(self._keep, patches, loss),
                 steps=min(BURST, (self.options.steps or self.steps + BURST) - self.steps),
                 level=level,
                 damping=damping,
@@ -171,8 +184,10 @@ class Joint:
             self._visited.append(self.point)
             if last is None or self.spent:
                 break
-            self._damping, trained = last.damping, _mean_squares(loss, last.vector)
-        return self._conclude(loss)
+            trained = _mean_squares(loss, last.vector)
+            for patch in patches:
+                patch.damping = last.damping
+        return loss
 
     def glance(self) -> None:
         """Correct new patches before they are trained. That alone may better the estimate."""
@@ -240,17 +255,10 @@ class Joint:
             blocks.append(penalty_block(patch.surrogate, *setting, loss=loss, rows=rows))
         return blocks
 
-    def _curb_overfitting(self, trained: list[float], fresh: list[float]) -> float:
-        """Give more points to networks that overfit, and return the factor on the damping."""
-        for patch, old, new in zip(self.patches, trained, fresh, strict=True):
-            if new > OVERFIT * old:
-                patch.density = min(1.3 * patch.density, MOST_DENSITY)
-        return 3 * float(np.clip(sum(fresh) / sum(trained), 1, 30))
-
-    def _keep(self, loss: Loss, vector: Tensor) -> None:
+    def _keep(self, patches: Sequence[Patch], loss: Loss, vector: Tensor) -> None:
         weights, coefficients = loss.unpack(vector)
         self.point, self.steps = coefficients.cpu().numpy(), self.steps + 1
-        for patch, own in zip(self.patches, weights, strict=True):
+        for patch, own in zip(patches, weights, strict=True):
             patch.surrogate = Surrogate(patch.surrogate.network, own)
         self._tell()
 
@@ -266,6 +274,14 @@ class Joint:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
+
+
+def _curb_overfitting(patches: Sequence[Patch], trained: list[float], fresh: list[float]) -> float:
+    """Give more points to networks that overfit, and return the factor on the damping."""
+    for patch, old, new in zip(patches, trained, fresh, strict=True):
+        if new > OVERFIT * old:
+            patch.density = min(1.3 * patch.density, MOST_DENSITY)
+    return 3 * float(np.clip(sum(fresh) / sum(trained), 1, 30))
 
 
 def _level(patches: Sequence[Patch]) -> float:

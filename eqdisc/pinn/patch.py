@@ -94,6 +94,8 @@ class Patch:
         self.collocation = np.empty((0, len(form.coordinates)))
         self.density = 1.0
         """The factor on the usual numbers of points, which grows while the network overfits."""
+        self.damping = 0.0
+        """Where the last steps on the equation left it; zero before the first."""
         self.lengths = network.length
         """The distance along each axis over which the fields change by their own size."""
 

@@ -88,7 +88,9 @@ def test_chaos_is_fitted_in_windows_with_no_false_misfit(public_data):
 
 
 def test_a_second_opinion_on_an_exact_weak_fit_stops_sooner():
-    data = ed.simulate("u_t + u*u_x = 0.05*u_xx", "sin(x) + cos(2*x)", {"x": (0, 2 * np.pi)}, {"x": 512})
+    data = ed.simulate(
+        "u_t + u*u_x = 0.05*u_xx", "sin(x) + cos(2*x)", {"x": (0, 2 * np.pi)}, {"x": 512}
+    )
     brief = ed.identify(data, "burgers")
     steps = brief.stages["pinn"].details["steps"]
     full = ed.identify(data, "burgers", precision=1e-5, steps=steps + 1)

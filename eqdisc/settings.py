@@ -50,7 +50,7 @@ class Settings:
     def training(self, weak: Estimate | None = None) -> Training:
         """After a weak form that it could not clearly better, the PINN is only a second opinion."""
         exact = weak and weak.error < CLEARLY * Training.precision
-        defaults = {"precision": SECOND_OPINION} if exact else {}
+        defaults: dict[str, Any] = {"precision": SECOND_OPINION} if exact else {}
         return Training(**defaults | self._among(Training.names()))
 
     def record(self, observations: Observations) -> dict[str, Any]:

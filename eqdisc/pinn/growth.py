@@ -9,14 +9,13 @@ from eqdisc.pinn.assessment import Assessment
 from eqdisc.pinn.combining import HARD_STRAIN
 from eqdisc.pinn.devices import widths_on
 from eqdisc.pinn.joint import Joint
-from eqdisc.pinn.patch import Patch
+from eqdisc.pinn.patch import ROUGH, Patch
 from eqdisc.pinn.sizes import WIDTHS, room_to_widen
 from eqdisc.pinn.windows import choose_windows
 
 WINDOWS = 3
-CLOSE, ROUGH = 1.5e-4, 0.025
-"""A patch that misses its data by more, beyond their noise, is in turn: worth zooming into, and of
-no use beside its windows."""
+CLOSE = 1.5e-4
+"""A patch that misses its data by more, beyond their noise, is worth zooming into."""
 REACH = 10
 """Further training lowers the error bars of corrected networks by about this factor at most."""
 

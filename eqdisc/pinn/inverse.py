@@ -13,10 +13,10 @@ from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.measuring import misfits
 from eqdisc.pinn.assessment import Assessment
 from eqdisc.pinn.combining import allow_for_misfit
-from eqdisc.pinn.growth import ROUGH, Move, by_experiment, moves, zoom
+from eqdisc.pinn.growth import Move, by_experiment, moves, zoom
 from eqdisc.pinn.joint import Joint
 from eqdisc.pinn.options import Training
-from eqdisc.pinn.patch import Patch
+from eqdisc.pinn.patch import ROUGH, Patch
 from eqdisc.pinn.progress import progress_bar
 from eqdisc.pinn.record import describe
 from eqdisc.pinn.trainer import Trainer

@@ -36,8 +36,9 @@ from eqdisc.symbolic.library import Library
 
 BURSTS, BURST = 3, 6
 """A round is so many bursts of so many steps, each burst on fresh points."""
-FIRST_DAMPING = 15
-"""Times the rows' mean square."""
+FIRST_DAMPING, REDAMPING = 1500, 10
+"""Times the rows' mean square; and times the last damping, in each later round. With less, a
+network grows rough between sparse points."""
 OVERFIT = 3
 """A network overfits when its loss on fresh points is this many times that on its own."""
 GAIN = 1.5
@@ -187,6 +188,8 @@ class Joint:
             trained = _mean_squares(loss, last.vector)
             for patch in patches:
                 patch.damping = last.damping
+        for patch in patches:
+            patch.damping *= REDAMPING
         return loss
 
     def glance(self) -> None:
@@ -220,10 +223,11 @@ class Joint:
         return assess(patches, loss, point, 0 * point, self.retired)
 
     def _conclude(self, loss: Loss) -> Assessment:
-        """The plain estimate, or the corrected one if noise is not the limit and it is better."""
+        """The plain estimate, or the corrected one if the data are clean and it is better."""
         for patch in self.patches:
             patch.review(self.point)
-        if self.options.optimizer == "gauss-newton" and not self.noisy:
+        clean = any(patch.check.clean for patch in self.patches)
+        if clean and self.options.optimizer == "gauss-newton":
             now = self._corrected()
             closer = _level(self.patches) > GAIN * _level(now.patches)
             # Its margins are wider, which may leave open a direction that the plain one closes.

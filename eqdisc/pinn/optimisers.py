@@ -16,8 +16,10 @@ LEAST_DAMPING = 0.1
 """For rows scaled to errors of order one, this keeps the weights from moving on no evidence."""
 LINEAR_DAMPING = 0.01
 """Less gains nothing: rounding in the normal equations then outweighs it."""
-CORRECTIONS, EASY = 8, 4
-"""The most corrections to a step. If so many of them help, the damping can be lowered."""
+SLACKS = (3, 3, 3, 1, 0.95, 0.95, 0.95, 0.95, 0)
+"""A step is corrected again if its loss is below the last one's times each of these in turn."""
+CORRECTIONS = 4
+"""The usual number. If so many help, the damping can be lowered."""
 RETRIES = 14
 BATCH = 50
 """L-BFGS and Adam count this many iterations as one step."""
@@ -81,18 +83,17 @@ def _curved_step(
     iterations on the one factorisation, with Anderson mixing, solve it to higher order still.
     """
     steps, updates, trials = [-factor.solve(gradient, free)], [], []
-    while True:
+    for slack in SLACKS:
         trial = _clamped(loss, vector + steps[-1])
         rows = loss.residuals(trial)
         trials.append((squares(rows), trial))
-        slack = 3 if len(trials) <= 3 else 1
         earlier = trials[-2][0] if len(trials) > 1 else torch.inf
-        if len(trials) > CORRECTIONS or not trials[-1][0] < slack * earlier:
+        if not trials[-1][0] < slack * earlier:
             break
         updates.append(-factor.solve(normal.transposed(rows) + factor.damping * steps[-1], free))
         steps.append(_anderson(torch.stack(steps), torch.stack(updates)))
     best = min(range(len(trials)), key=lambda i: trials[i][0])
-    return trials[best][1], trials[best][0], best >= EASY or trials[0][0] < before
+    return trials[best][1], trials[best][0], best >= CORRECTIONS or trials[0][0] < before
 
 
 def _anderson(points: Tensor, updates: Tensor) -> Tensor:

@@ -24,6 +24,8 @@ CANDIDATES = 4
 """Collocation points are drawn from so many times as many uniform ones."""
 PULL = 100
 """The most that the equation's squared errors outweigh the data's, lest they undo the fit."""
+ROUGH = 0.025
+"""A network that misses its data by more, beyond their noise, has not resolved them."""
 ROUNDING = 1e-20
 """No mean square of relative errors counts as smaller."""
 
@@ -60,6 +62,11 @@ class Check:
     def noisy(self) -> bool:
         """Whether noise is what limits the fit of the field that is fitted worst."""
         return max(self.fields.values(), key=lambda scatter: scatter.total).noisy
+
+    @property
+    def clean(self) -> bool:
+        """Whether the network follows the data closely, and its own size is the limit."""
+        return not self.noisy and self.data < ROUGH**2
 
 
 class Patch:

@@ -16,7 +16,7 @@ FEWEST_SAMPLES, FEWEST_COLLOCATION, POINTS_A_WEIGHT = 1500, 1200, 1.2
 NOISY, DENSE = 6, 2
 """Factors on the data rows where noise must average out, and on all rows for a correction."""
 FEWEST_LIGHT, LIGHT = 400, 0.7
-"""Without noise, training need only shape the features, which takes few points a weight."""
+"""On clean data, training need only shape the features, which takes few points a weight."""
 MOST_DENSITY = 3
 
 
@@ -25,7 +25,7 @@ def point_counts(patch: Patch, options: Training, purpose: Purpose) -> tuple[int
     size = patch.surrogate.network.size
     samples = max(FEWEST_SAMPLES, POINTS_A_WEIGHT * size)
     count = max(FEWEST_COLLOCATION, POINTS_A_WEIGHT * size)
-    if patch.check.noisy or patch.alone.noisy:
+    if not (patch.check.clean and patch.alone.clean):
         samples, count = samples * (NOISY if patch.check.noisy else 1), count * patch.density
     elif purpose == "train":
         samples = count = max(FEWEST_LIGHT, LIGHT * size) * patch.density

@@ -71,7 +71,7 @@ class Trainer:
             network = blocks[0].network
             for block in blocks:
                 terms = sum(map(len, block.compiled.series.splits)) + 4
-                passes += 1e-9 * len(block.points) * terms * network.width * network.depth
+                passes += 1.4e-9 * len(block.points) * terms * network.width * network.depth
             rows = sum(block.rows for block in blocks)
             algebra += (
                 2.2e-11 * (rows + network.size) * network.size**2 + 8e-9 * rows * network.size

@@ -28,6 +28,8 @@ def verdict_sentence(stage: Stage, undetermined: Sequence[str]) -> str:
         return " ".join(sentences)
     if not stage.coefficients:
         return "The equation fits the data."
+    if stage.status == "unfinished":
+        return "Every coefficient has a value so far, but the fit is unfinished: mind the errors."
     return "The data determine every coefficient, and the equation fits them."
 
 

@@ -22,6 +22,8 @@ UNCORRECTED = 2
 """Simulations leave about so many times the correction for noise as bias."""
 ABSORBED = 0.25
 """A term is taken to absorb about this share of a misfit, such as a solver's error."""
+MOST_BENT = 5
+"""The largest factor by which a network is taken to hide a misfit."""
 STRAIN, HARD_STRAIN = 4, 36
 """Obeying even the true equation may raise a network's squared error by the first factor; and by
 the second on a field so hard that it needs windows."""
@@ -107,4 +109,7 @@ def _misfit(patch: Patch, among: Sequence[Patch]) -> tuple[float, float]:
     excess = joint.total - alone.noise - (HARD_STRAIN if hard else STRAIN) * own_error
     held_out = min(pool.samples.size - pool.trainable for pool in patch.pools.values())
     spread = alone.data * (0.05 + 2 / np.clip(held_out, 1, CHECKED) ** 0.5) + 1e-300
-    return float(max(excess, 0) ** 0.5), float(ndtr(-excess / spread))
+    # Training bends the network to share a residual r out, as errors d in the data and e in the
+    # equation. At the least sum of squares r.e = d.d + e.e, so |r| is at least that over |e|.
+    bent = np.clip(excess / (joint.equation or np.inf), 1, MOST_BENT**2)
+    return float(max(excess * bent, 0) ** 0.5), float(ndtr(-excess / spread))

@@ -28,6 +28,8 @@ LOST = 0.15
 """A network that misses its data by more, beyond their noise, has failed."""
 OTHER_STARTS = (8, -8, 4, -4)
 """In natural units, on the side of zero where the first round ended."""
+ATTEMPTS, ALIAS = 5, 1.4
+"""The most fits, while each makes a field rougher than the data alone do by this factor."""
 EXACT = 6e-5
 """A direction that is open at this relative error is taken to stay open."""
 ALL_NOISE = 0.9
@@ -43,17 +45,13 @@ def fit_pinn(
 ) -> tuple[Estimate, Probe]:
     """Fit a library's coefficients. On Ctrl-C the best fit so far is returned, as unfinished."""
     with progress_bar() as report, torch.no_grad(), np.errstate(all="ignore"):
-        joint = Joint(library, Trainer(options, np.inf if options.steps else BUDGET, report), seed)
-        try:
-            _survey(joint, observations, start)
-            if start is None:
-                _try_other_starts(joint)
-            message = "" if _train(joint) else "The PINN ran out of steps while still improving."
-        except KeyboardInterrupt:
-            message = "The PINN was interrupted. This is its best fit so far."
-            _salvage(joint)
-        except np.linalg.LinAlgError:
-            message = "The PINN stopped where the equation's terms became undefined or overflowed."
+        trainer = Trainer(options, np.inf if options.steps else BUDGET, report)
+        attempts = [_attempt(Joint(library, trainer, seed), observations, start)]
+        while len(attempts) < ATTEMPTS and not options.steps and _may_be_alias(*attempts[-1]):
+            joint = Joint(library, trainer, [seed, len(attempts)])
+            attempts.append(_attempt(joint, observations, start))
+        sound = [attempt for attempt in attempts if _fits(*attempt)] or attempts[:1]
+        joint, message = min(sound, key=lambda attempt: _roughness(attempt[0]))
         best = joint.best
         details = describe(joint, observations.experiments[0])
     if (failure := _failure(joint, message)) or not best:
@@ -63,6 +61,38 @@ def fit_pinn(
         message += " More training may determine what it leaves open."
     estimate = replace(allow_for_misfit(best.estimate), message=message, details=details)
     return replace(estimate, status="unfinished" if message else "converged"), best.probe
+
+
+def _attempt(
+    joint: Joint, observations: Observations, start: np.ndarray | None
+) -> tuple[Joint, str]:
+    """A whole fit, and why it is unfinished if it is."""
+    try:
+        _survey(joint, observations, start)
+        if start is None:
+            _try_other_starts(joint)
+        return joint, "" if _train(joint) else "The PINN ran out of steps while still improving."
+    except KeyboardInterrupt:
+        _salvage(joint)
+        return joint, "The PINN was interrupted. This is its best fit so far."
+    except np.linalg.LinAlgError:
+        return joint, "The PINN stopped where the equation's terms became undefined or overflowed."
+
+
+def _fits(joint: Joint, message: str) -> bool:
+    return bool(joint.best and not message and not misfits(joint.best.estimate, ROUGH))
+
+
+def _may_be_alias(joint: Joint, message: str) -> bool:
+    """Whether the equation was met by putting waves between a few sensors.
+
+    Another equation, with a smoother field, may then fit as well, and is the one to report.
+    """
+    return _fits(joint, message) and not joint.spent and _roughness(joint) > ALIAS
+
+
+def _roughness(joint: Joint) -> float:
+    return max((patch.roughening for patch in joint.patches), default=1.0)
 
 
 def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) -> None:

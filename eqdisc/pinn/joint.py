@@ -52,7 +52,7 @@ IDLE = 0.02
 class Joint:
     """The state of one fit."""
 
-    def __init__(self, library: Library, trainer: Trainer, seed: int) -> None:
+    def __init__(self, library: Library, trainer: Trainer, seed: int | list[int]) -> None:
         self.form, self.trainer, self.options = library.form, trainer, trainer.options
         self.laws = chosen_laws(library, self.options.conserve)
         self.device, self.rng = choose_device(self.options.device), np.random.default_rng(seed)

@@ -57,6 +57,8 @@ class Training:
         for name in ("precision", "gamma"):
             if not (isinstance(value := getattr(self, name), Real) and float(value) > 0):
                 raise InputError(f"{name} must be a positive number, not {value!r}.")
+        if self.monitor is not None and not callable(self.monitor):
+            raise InputError(f"monitor must be a function, not {self.monitor!r}.")
 
     @classmethod
     def names(cls) -> list[str]:

@@ -41,10 +41,9 @@ def choose_windows(patch: Patch, coefficients: np.ndarray, count: int) -> list[n
 def _sides(patch: Patch) -> np.ndarray:
     """Sides that span equally many features along each axis, as far as the data allow."""
     extent = patch.box[1] - patch.box[0]
-    fullest = max(patch.pools.values(), key=lambda pool: pool.samples.size).samples
-    distinct = np.array([len(np.unique(column)) for column in fullest.points.T])
-    least = extent * np.minimum(FEWEST_VALUES / distinct, 1)
-    share = max(SHRINK ** -float(len(extent)), 1.5 * FEWEST_POINTS / fullest.size)
+    most = max(pool.samples.size for pool in patch.pools.values())
+    least = extent * np.minimum(FEWEST_VALUES / patch.distinct, 1)
+    share = max(SHRINK ** -float(len(extent)), 1.5 * FEWEST_POINTS / most)
     spans = np.max(extent / patch.lengths) * 0.95 ** np.arange(200)
     options = np.clip(spans[:, None] * patch.lengths, least, extent)
     return options[max(np.sum(np.prod(options / extent, axis=1) >= share) - 1, 0)]

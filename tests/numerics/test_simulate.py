@@ -84,6 +84,53 @@ def test_jumps_kinks_and_pulses_in_forcing_are_followed_from_rest(forcing, respo
     assert error(data, f"({response})*sin(x)") < 1e-9
 
 
+@pytest.mark.parametrize(
+    ("forcing", "response", "frames"),
+    [
+        ("2*sin(200*pi*t)^2", "t - sin(400*pi*t)/(400*pi)", 11),
+        ("cos(400*pi*t)", "sin(400*pi*t)/(400*pi)", 201),
+        ("(1 + sign(t - 0.9))*sin(200*pi*t)^2", "Max(t - 0.9, 0)", 2),
+    ],
+)
+def test_forcing_whose_period_divides_the_frames_is_followed(forcing, response, frames):
+    equation, domain = f"u_t = u_xx + u + {forcing}*sin(x)", {t: (0, 1), x: TURN}
+    data = ed.simulate(equation, "sin(x)", domain, {t: frames, x: 8}, tolerance=1e-6)
+    assert error(data, f"(1 + {response})*sin(x)") < 1e-6
+
+
+@pytest.mark.parametrize(("a", "b"), [(1e5, 1e-3), (1e9, 1e-9)])
+def test_each_field_of_a_system_is_accurate_in_its_own_units(a, b):
+    system = f"u_t = u_xx; v_t + v*v_x/{b} = 0.1*v_xx; w_t = {b / a**2}*u^2; q_t = w^2/{b}"
+    burgers = 0.2 * sp.exp(-t / 10) * sp.sin(x) / (1.1 + sp.exp(-t / 10) * sp.cos(x))
+    initial = {"u": a * sp.sin(x), "v": b * burgers, "w": 0, "q": 0}
+    data = on_circle(system, initial, 160)
+    w = sp.sin(x) ** 2 * (1 - sp.exp(-2 * t)) / 2
+    q = sp.sin(x) ** 4 * (t + sp.exp(-2 * t) - sp.exp(-4 * t) / 4 - 0.75) / 4
+    for field, exact in {"v": burgers, "w": w, "q": q}.items():
+        assert error(data / b, exact, field) < 1e-10
+    assert data.steps < 500
+    with pytest.raises(ed.SolverError, match="too coarse"):
+        on_circle(system, initial | {"v": 5 * b * sp.sin(x)}, 32)
+
+
+@pytest.mark.parametrize(
+    ("others", "start"),
+    [
+        ("v_t + u*v_x = sin(u)^2 + cos(u)^2 - 1; w_t = u*v", 0),
+        ("v_t = sin(t)^2 + cos(t)^2 - 1; w_t = v^2", 0),
+        ("v_t + u*v_x = u_x - s_x; w_t = u*v", 0),
+        ("v_t + u*v_x = 0; w_t = v_x", 1e-16 * np.random.default_rng(0).normal(size=48)),
+    ],
+)
+def test_a_field_that_is_only_rounding_costs_few_steps(others, start):
+    system = f"u_t + u*u_x = u_xx; s_t + u*s_x = s_xx; {others}"
+    exact = 2 * sp.sin(x) / (3 * sp.exp(t) + sp.cos(x))
+    data = on_circle(system, {"u": exact, "s": exact, "v": start, "w": 0}, 48)
+    assert error(data, exact) < 1e-10
+    assert max(abs(data.v).max(), abs(data.w).max()) < 1e-13
+    assert data.steps < 600
+
+
 def test_a_stiff_start_does_not_slow_the_rest_of_the_run():
     data = on_circle("u_t = u_xx - u*u_x", "5*sin(x) + 1e-3", 64, end=1e8)
     assert abs(data.u[1:] - 1e-3).max() < 1e-12

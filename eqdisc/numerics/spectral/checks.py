@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
@@ -16,7 +16,7 @@ _FINEST = 0.9
 _NOTICEABLE = 1e-5
 _RUINOUS = 1e-2
 _NEGLIGIBLE = 1e-11
-"""A field this far below the largest is rounding error, whose spectrum is flat."""
+"""A field this far below its level is rounding error, whose spectrum is flat."""
 
 
 class Resolution:
@@ -32,21 +32,37 @@ class Resolution:
             np.flatnonzero(share > min(max(1 - 3 / count, 0), _FINEST))
             for share, count in zip(box.fineness, box.shape, strict=True)
         ]
-        self._scales: dict[int, float] = defaultdict(float)
+        self._scales: dict[str, float] = defaultdict(float)
+        self._rough = False
         self._seen: list[tuple[float, str, float]] = []
 
     @property
     def worst(self) -> float:
         return max(self._seen)[0]
 
-    def observe(self, spectra: Sequence[np.ndarray], time: float, size: float = 0) -> None:
-        """Take in a frame, and stop the run if it has outgrown the grid. `size` is the run's."""
-        negligible = _NEGLIGIBLE * max(size, *map(norm, spectra))
+    def observe(
+        self,
+        spectra: Mapping[str, np.ndarray],
+        time: float,
+        size: float,
+        levels: Mapping[str, float],
+    ) -> None:
+        """Take in a frame, and stop the run if it has outgrown the grid.
+
+        A field's rounding is set by its entry in `levels`. With none, or after a start so rough
+        that it may be rounding itself, it is set by the run's `size`.
+        """
+        size = max(size, *map(norm, spectra.values()))
         shares = [0.0] * len(self._tails)
-        for field, spectrum in enumerate(spectra):
+        for field, spectrum in spectra.items():
             scale = self._scales[field] = max(self._scales[field], norm(spectrum.ravel()[1:]))
+            own = _NEGLIGIBLE * norm(spectrum)
             for axis, tail in enumerate(self._tails):
-                if (held := norm(spectrum.take(tail, axis))) > negligible:
+                held = norm(spectrum.take(tail, axis))
+                if not self._seen and held > max(_RUINOUS * scale, own):
+                    self._rough = True
+                level = size if self._rough else levels.get(field, size)
+                if held > max(_NEGLIGIBLE * level, own):
                     shares[axis] = max(shares[axis], held / scale)
         worst = max(shares)
         self._seen.append((worst, self._box.names[shares.index(worst)], time))

@@ -13,7 +13,7 @@ _LEAST_SHARE = 5e-5
 """Of the tolerance, for one step. Without it no step could cross a kink in forcing."""
 _JUMP_SHARE = 0.1
 """For the shortest step, which may have to cross a jump."""
-_ROUNDING = 1e-15
+ROUNDING = 1e-15
 _LEFT = 0.1
 """The share of a step's correction that remains as its error."""
 
@@ -32,7 +32,10 @@ class Allowance:
         self._duration, self._tolerance = duration, tolerance
         self._scales = [0.0] * rows
         self.size = 1e-290
-        """The largest of any field, which sets the level of rounding error."""
+        """The largest of any field, which bounds the level of rounding error."""
+        self.sizes = np.full(rows, self.size)
+        self.levels = [math.inf] * rows
+        """For each row, a size whose rounding is no error in it, where that is below `size`."""
         self.first_length = duration * math.sqrt(tolerance * _LEAST_SHARE)
         """What a step of the lowest order can afford, if N changes over the run as a whole."""
 
@@ -45,19 +48,20 @@ class Allowance:
                 uniform = abs(row.item(0)) / (size or 1)
                 variation = size * math.sqrt(max(1 - uniform**2, 1e-6))
                 self._scales[index] = max(self._scales[index], variation)
-                self.expect(size)
+                self.expect(index, size)
 
-    def expect(self, size: float) -> None:
-        """Count as no error what would be rounding in a state of this size."""
+    def expect(self, index: int, size: float) -> None:
+        """Count as no error what would be rounding in a row of this size."""
         if size < math.inf:
-            self.size = max(self.size, size)
+            self.size, self.sizes[index] = max(self.size, size), max(self.sizes[index], size)
 
     def error(self, correction: np.ndarray, length: float) -> float:
         """A step's error over what is allowed."""
         least = _JUMP_SHARE if self.is_shortest(length) else _LEAST_SHARE
         allowed, error = self._tolerance * max(length / self._duration, least), 0.0
         for index, scale in enumerate(self._scales):
-            error += _LEFT * norm(correction[index]) / (allowed * scale + _ROUNDING * self.size)
+            rounding = ROUNDING * min(self.size, self.levels[index])
+            error += _LEFT * norm(correction[index]) / (allowed * scale + rounding)
         return math.inf if math.isnan(error) else error
 
     def is_shortest(self, length: float) -> bool:

@@ -74,7 +74,7 @@ def simulate(
         state = stepper.advance(state, times[max(index - 1, 0)], time)
         check_constraints(system, state, time)
         spectra = {j.field: s for j, s in system.spectra(state, time).items() if not j.order}
-        resolution.observe(list(spectra.values()), time, stepper.size)
+        resolution.observe(spectra, time, stepper.size, stepper.levels)
         for name, frame in frames.items():
             if name in formulas:
                 frame[index] = sampled(formulas[name], equation, box, time, f"The input {name}")

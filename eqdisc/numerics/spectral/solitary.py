@@ -121,7 +121,7 @@ class Wave:
         """`spectrum`, with a word if the grid is too coarse for it."""
         spectrum = self.spectrum(box)
         resolution = Resolution(box)
-        resolution.observe([spectrum], 0)
+        resolution.observe({"wave": spectrum}, 0, 0, {})
         resolution.conclude()
         return spectrum
 

@@ -8,13 +8,15 @@ import numpy as np
 
 from eqdisc.errors import SolverError
 from eqdisc.numerics.spectral.adams import Adams
-from eqdisc.numerics.spectral.control import SHORTEST, Allowance, Pace, norm
+from eqdisc.numerics.spectral.control import ROUNDING, SHORTEST, Allowance, Pace, norm
 from eqdisc.numerics.spectral.exponentials import eigenvalues
+from eqdisc.numerics.spectral.rounding import Rounding
 from eqdisc.numerics.spectral.system import System
 
 MAX_STEPS = 4_000_000
 _FORCED_STEPS = 200
 """The fewest steps in a run with forcing, which can change at any moment."""
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Stepper:
@@ -27,6 +29,7 @@ class Stepper:
         """The eigenvalues of L."""
         self._adams = Adams(system.linear, abs(self.rates).max(axis=0))
         self._allowance = Allowance(len(system.state), duration, tolerance)
+        self._rounding = Rounding(system) if system.several_fields else None
         longest = duration / _FORCED_STEPS if system.forced else math.inf
         # A state at rest has no size to measure errors by until a long trial has given it one.
         first = longest if system.forced else self._allowance.first_length
@@ -39,9 +42,25 @@ class Stepper:
         """The largest norm that a field's spectrum has had, or that forcing will give it."""
         return self._allowance.size
 
+    @property
+    def levels(self) -> dict[str, float]:
+        """In a system, the size that sets the rounding of each field that is stepped."""
+        if self._rounding is None:
+            return {}
+        rows = zip(self._system.state, self._rounding.levels, strict=True)
+        return {jet.field: min(level, self.size) for jet, level in rows if not jet.order}
+
     @np.errstate(all="ignore")
     def advance(self, state: np.ndarray, time: float, end: float) -> np.ndarray:
         """The state at `end`. Each call goes on from where the one before ended."""
+        if self._system.forced:
+            # Equal steps from frame to frame would meet forcing at one phase, if its period
+            # divided them. A stop at an irrational share of the way, never the same, prevents it.
+            stop = time + (end - time) * (1 + (self.steps + 1) * _GOLDEN % 1) / 3
+            state, time = self._reach(state, time, stop), stop
+        return self._reach(state, time, end)
+
+    def _reach(self, state: np.ndarray, time: float, end: float) -> np.ndarray:
         left = float(end - time)
         if left and not self._length:
             self._begin(state, time)
@@ -63,11 +82,13 @@ class Stepper:
     def _begin(self, state: np.ndarray, time: float) -> None:
         self._adams.record(self._system.nonlinear(state, time), 0)
         self._allowance.observe(state)
-        if self._system.forced and not state.any():
+        resting = [index for index, row in enumerate(state) if not row.any()]
+        if self._system.forced and len(resting) >= (1 if self._rounding else len(state)):
             # Forcing that has yet to start may be rounding error, which no step can follow.
             for later in np.linspace(time, self._start + self._duration, 12):
-                push = norm(self._system.nonlinear(state, later))
-                self._allowance.expect(push * self._duration / _FORCED_STEPS)
+                push = self._system.nonlinear(state, later) * self._duration / _FORCED_STEPS
+                for index in resting:
+                    self._allowance.expect(index, norm(push[index]))
 
     def _needed(self, left: float) -> int:
         return math.ceil(left / self._pace.length * (1 - 1e-10))
@@ -84,6 +105,7 @@ class Stepper:
         if pace.wait < 0 or self._allowance.error(correction, length) > 1:
             echo = adams.correction(final - slope)
             self._allowance.observe(corrected, echo)
+            self._set_levels(state, slope, end)
             passed = self._review(slope, correction, echo)
             self._check_progress(end - length, passed)
             if not passed:
@@ -91,6 +113,17 @@ class Stepper:
         adams.record(final, length)
         self.steps += 1
         return corrected
+
+    def _set_levels(self, state: np.ndarray, slope: np.ndarray, time: float) -> None:
+        """Give each field of a system its own level of rounding."""
+        if self._rounding is None:
+            return
+        self._rounding.measure(state, time, self._allowance.sizes, self._adams.correction)
+        # A field that is just leaving zero has no size yet. What the shortest step would add to
+        # it cannot be resolved, and so is no error.
+        share = SHORTEST * self._duration / self._length / ROUNDING
+        least = [share * norm(row) for row in self._adams.correction(slope)]
+        self._allowance.levels = np.fmax(self._rounding.levels, least).tolist()
 
     def _review(self, slope: np.ndarray, correction: np.ndarray, echo: np.ndarray) -> bool:
         """Set the pace by this step, and say if it passes. `echo` is a second correction."""

@@ -13,7 +13,7 @@ from eqdisc.errors import EquationError, SolverError
 from eqdisc.numerics.spectral import terms
 from eqdisc.numerics.spectral.box import Box
 from eqdisc.numerics.spectral.exponentials import apply, multiply, stacked, unstacked
-from eqdisc.symbolic.form import Form, multiply_out
+from eqdisc.symbolic.form import Form, multiply_out, parts
 from eqdisc.symbolic.jets import Jet, jets_in
 
 _MAX_SWEEPS = 200
@@ -52,6 +52,10 @@ class System:
         self._check_mass(linear)
         self.remainder = terms.Remainder(rest, form, box)
         self.forced = any(expr.has(form.coordinates[form.time_axis]) for expr in rest)
+        stepped = {jet.field for jet in self.state}
+        whole = {name[3:-1] if name in parts(name[3:-1]) else name for name in stepped}
+        self.several_fields = len(whole) > 1
+        """Whether the state holds more than one field, real or complex, each in its own units."""
         mass = self._matrix(linear, self.leading)
         self._stiffness = self._matrix(linear, self.state)
         inverse, self._singular = _invert(mass)
@@ -66,6 +70,12 @@ class System:
         """N(s, t)."""
         total = _weighted(self._weights, self._pieces(state, time), state)
         return total if self._moved is None else total - apply(self._moved, state)
+
+    def shaken(self, state: np.ndarray, time: float, noise: np.ndarray) -> np.ndarray:
+        """The change in N if each piece gains a spectrum of `noise`, times its terms' size."""
+        spectra = dict(zip(self.state, state, strict=True))
+        sizes = [] if self._implicit else self.remainder.magnitudes(spectra, time)
+        return _weighted(self._weights, [size * noise for size in sizes], state)
 
     def absorb_stiffness(self, state: np.ndarray, time: float) -> None:
         """Move from N to L the mean part of terms such as (2 + sin(x))*u_xx or u*u_xxx.

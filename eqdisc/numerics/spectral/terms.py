@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -20,7 +20,7 @@ from eqdisc.numerics.spectral.pieces import (
     multiplies_derivatives,
     number_and_term,
 )
-from eqdisc.symbolic.evaluate import evaluator
+from eqdisc.symbolic.evaluate import Evaluator, evaluator
 from eqdisc.symbolic.form import Form
 from eqdisc.symbolic.jets import Jet, jet_of, jets_in, partial
 
@@ -99,6 +99,15 @@ class Remainder:
         found = [self._grid.forward(piece) for piece in self._evaluate(self._values(spectra, time))]
         return [found[slot] for slot in self._slots]
 
+    def magnitudes(self, spectra: Mapping[Jet, np.ndarray], time: float) -> list[float]:
+        """The norm that each piece's spectrum would have if none of its terms cancelled."""
+        found = self._uncancelled(self._values(spectra, time))
+        return [float(np.linalg.norm(self._grid.forward(piece))) for piece in found]
+
+    @cached_property
+    def _uncancelled(self) -> Evaluator:
+        return evaluator([_magnitude(inner) for inner in self._inner], np)
+
     def stiff_parts(
         self, spectra: Mapping[Jet, np.ndarray], time: float
     ) -> Iterator[tuple[int, Jet, np.ndarray | float]]:
@@ -133,6 +142,12 @@ class Remainder:
             variable, orders = in_space(jet, self._form)
             found[variable] = found.get(variable, 0) + float(number) * self._box.derivative(orders)
         return {variable: None if (m == 1).all() else m for variable, m in found.items()}
+
+
+def _magnitude(expr: sp.Expr) -> sp.Expr:
+    if expr.is_Add or expr.is_Mul:
+        return expr.func(*map(_magnitude, expr.args), evaluate=False)
+    return sp.Abs(expr, evaluate=False)
 
 
 def _telling_mean(values: np.ndarray) -> float:

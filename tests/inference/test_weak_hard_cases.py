@@ -73,3 +73,22 @@ def test_the_screen_finds_many_high_derivatives_under_noise():
     assert fit.verdict == "identified"
     found = {name.removeprefix("c_"): fit.values[name] for name in fit.selected}
     assert found == pytest.approx(truth, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("phase", "k", "origin", "value"),
+    [
+        ("k*x", 5, 0, 5),
+        ("k*x", 12, 0, 12),
+        ("k*x", 25, 0, 25),
+        ("k*x", 7, 100, 7),
+        ("2*pi*x/k", 7, 0, 2 * np.pi / 7),
+    ],
+)
+def test_a_frequency_with_a_narrow_minimum_is_found(phase, k, origin, value):
+    t, x = np.linspace(0, 1, 50), origin + np.linspace(0, 6, 128)
+    decay = np.exp(-0.3 * t[:, None])
+    u = decay * np.sin(x) + (1 - decay ** (k * k)) * np.sin(k * x) * 2 / (0.3 * k * k)
+    fit = ed.identify({"t": t, "x": x, "u": u}, f"u_t = D*u_xx + A*sin({phase})", method="weak")
+    found = [fit.coefficients[name].value for name in "DAk"]
+    assert found == pytest.approx([0.3, 2, value], rel=1e-3)

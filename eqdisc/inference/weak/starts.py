@@ -2,11 +2,12 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import sympy as sp
 
 from eqdisc.inference.weak.columns import Columns
+from eqdisc.inference.weak.frequencies import Waves, tuned
 from eqdisc.inference.weak.integrate import equation_sizes, integrate
 from eqdisc.inference.weak.patches import Patch
 from eqdisc.inference.weak.solve import Problem
@@ -55,28 +56,40 @@ def scan_anchors(
     start[columns.nonlinear] = 1.0
     start = np.clip(np.where(np.isnan(given), start, given), *bounds)
     sought = np.flatnonzero(columns.inside & np.isnan(given)).tolist()
+    if not sought:
+        return start
     ladder = 1.4 ** np.array(sorted(range(-41, 42), key=abs))
+    waves = Waves(patch, columns)
+
+    def moved(index: int, value: float) -> np.ndarray:
+        return np.where(np.arange(len(start)) == index, value, start)
+
+    def loss(index: int, used: np.ndarray, value: float) -> float:
+        trial = moved(index, value)
+        return np.inf if waves.aliased(trial) else _unexplained(patch, columns, trial, used)
 
     def best(index: int, values: np.ndarray, used: np.ndarray) -> float:
         chosen, least = start[index], np.inf
         for value in dict.fromkeys(np.clip(values, *bounds[:, index])):
-            trial = np.where(np.arange(len(start)) == index, value, start)
-            if (left := _unexplained(patch, columns, trial, used)) < 0.99 * least:
+            if (left := loss(index, used, value)) < 0.99 * least:
                 chosen, least = value, left
         return chosen
 
-    # With the derivatives by the anchors as further columns, no minimum falls between two rungs.
+    # With the derivatives by the anchors as further columns, only a frequency's minimum can fall
+    # between two rungs.
     own = np.array([not factor.has(*columns.anchors.values()) for factor in columns.factors])
     for i in sought * min(len(sought), 2):
         start[i] = best(i, np.r_[ladder, -ladder], np.ones_like(own))
         start[i] = best(i, start[i] * ladder ** (1 / 8), own)
+        rungs = np.unique(np.clip(np.r_[ladder, -ladder], *bounds[:, i]))
+        losses = (partial(loss, i, used) for used in (np.ones_like(own), own))
+        if found := tuned(waves, partial(moved, i), rungs, *losses):
+            start[i] = best(i, np.r_[start[i], found], own)
     return start
 
 
 def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.ndarray) -> float:
     """The share of the known term that is left when the factor of each used column is free."""
-    if _aliased(patch, columns, anchor):
-        return np.inf
     integrals = integrate(patch, columns, columns.anchored(anchor), gauge=False)
     values = integrals.values / equation_sizes(integrals)[:, None, None]
     if not np.isfinite(np.linalg.norm(values)) or not integrals.valid.any():
@@ -84,18 +97,6 @@ def _unexplained(patch: Patch, columns: Columns, anchor: np.ndarray, used: np.nd
     return (
         _free_fit(values.reshape(-1, len(columns))[:, used])[1] / float(integrals.valid.mean()) ** 2
     )
-
-
-def _aliased(patch: Patch, columns: Columns, anchor: np.ndarray) -> bool:
-    """Whether a wave such as cos(w*t) is too fast for the grid, where it equals a slower one."""
-    anchors = columns.anchored(anchor)
-    waves = sp.Tuple(*itertools.chain(*columns.terms)).atoms(sp.sin, sp.cos)
-    for wave in (wave for wave in waves if wave.has(*anchors)):
-        for coordinate, axis in zip(columns.form.coordinates, patch.axes, strict=True):
-            rate = wave.args[0].diff(coordinate).xreplace(anchors)
-            if sp.S(rate).is_number and abs(float(rate)) * np.diff(axis).min() > np.pi:
-                return True
-    return False
 
 
 def _free_fit(matrix: np.ndarray) -> tuple[np.ndarray, float]:

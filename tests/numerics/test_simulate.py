@@ -131,6 +131,14 @@ def test_a_field_that_is_only_rounding_costs_few_steps(others, start):
     assert data.steps < 600
 
 
+@pytest.mark.parametrize(
+    ("equation", "initial"),
+    [("u_t = u_xx + (t - 10)*u", 1), ("u_t = u_xx + v*u; v_t = 1", {"u": 1, "v": -10})],
+)
+def test_a_field_that_dies_down_regrows_accurately(equation, initial):
+    assert error(on_circle(equation, initial, end=20), "exp(t**2/2 - 10*t)") < 1e-9
+
+
 def test_a_stiff_start_does_not_slow_the_rest_of_the_run():
     data = on_circle("u_t = u_xx - u*u_x", "5*sin(x) + 1e-3", 64, end=1e8)
     assert abs(data.u[1:] - 1e-3).max() < 1e-12

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,6 +16,8 @@ _JUMP_SHARE = 0.1
 ROUNDING = 1e-15
 _LEFT = 0.1
 """The share of a step's correction that remains as its error."""
+_FADED, _FAINTEST = 1e-2, 1e-100
+"""The shares of its largest size between which a field's allowance falls with it."""
 
 _AIM = 0.3
 """The error that a new length aims at, as a share of what is allowed."""
@@ -28,7 +30,11 @@ _REACH = dict(enumerate((0.5, 0.9, 1.2, 0.92, 0.68, 0.52, 0.39, 0.29), 1))
 class Allowance:
     """The error that a step may make: its share of the tolerance, of each field's largest size."""
 
-    def __init__(self, rows: int, duration: float, tolerance: float) -> None:
+    def __init__(
+        self, rows: int, duration: float, tolerance: float, fading: Sequence[list[int]] = ()
+    ) -> None:
+        """`fading` lists the rows of each field that may die down and regrow, errors and all."""
+        self._fading, self._fades = fading, [1.0] * rows
         self._duration, self._tolerance = duration, tolerance
         self._scales = [0.0] * rows
         self.size = 1e-290
@@ -49,6 +55,11 @@ class Allowance:
                 variation = size * math.sqrt(max(1 - uniform**2, 1e-6))
                 self._scales[index] = max(self._scales[index], variation)
                 self.expect(index, size)
+        for rows in self._fading:
+            share = max(norm(state[row]) / self.sizes[row] for row in rows)
+            if share and (doubt is None or norm(doubt[rows]) < norm(state[rows]) / 30):
+                for row in rows:
+                    self._fades[row] = min(max(float(share), _FAINTEST) / _FADED, 1)
 
     def expect(self, index: int, size: float) -> None:
         """Count as no error what would be rounding in a row of this size."""
@@ -61,7 +72,8 @@ class Allowance:
         allowed, error = self._tolerance * max(length / self._duration, least), 0.0
         for index, scale in enumerate(self._scales):
             rounding = ROUNDING * min(self.size, self.levels[index])
-            error += _LEFT * norm(correction[index]) / (allowed * scale + rounding)
+            share = _LEFT * norm(correction[index]) / (allowed * scale + rounding)
+            error += share / self._fades[index]
         return math.inf if math.isnan(error) else error
 
     def is_shortest(self, length: float) -> bool:

@@ -28,7 +28,9 @@ class Stepper:
         self.rates = eigenvalues(system.linear)
         """The eigenvalues of L."""
         self._adams = Adams(system.linear, abs(self.rates).max(axis=0))
-        self._allowance = Allowance(len(system.state), duration, tolerance)
+        # A rate of growth can change its sign with the time, or with another field.
+        fading = system.proportional() if system.forced or system.several_fields else []
+        self._allowance = Allowance(len(system.state), duration, tolerance, fading)
         self._rounding = Rounding(system) if system.several_fields else None
         longest = duration / _FORCED_STEPS if system.forced else math.inf
         # A state at rest has no size to measure errors by until a long trial has given it one.

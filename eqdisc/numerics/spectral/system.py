@@ -52,9 +52,7 @@ class System:
         self._check_mass(linear)
         self.remainder = terms.Remainder(rest, form, box)
         self.forced = any(expr.has(form.coordinates[form.time_axis]) for expr in rest)
-        stepped = {jet.field for jet in self.state}
-        whole = {name[3:-1] if name in parts(name[3:-1]) else name for name in stepped}
-        self.several_fields = len(whole) > 1
+        self.several_fields = len({_whole(jet.field) for jet in self.state}) > 1
         """Whether the state holds more than one field, real or complex, each in its own units."""
         mass = self._matrix(linear, self.leading)
         self._stiffness = self._matrix(linear, self.state)
@@ -76,6 +74,17 @@ class System:
         spectra = dict(zip(self.state, state, strict=True))
         sizes = [] if self._implicit else self.remainder.magnitudes(spectra, time)
         return _weighted(self._weights, [size * noise for size in sizes], state)
+
+    def proportional(self) -> list[list[int]]:
+        """The state's rows for each field that is a factor of every term in its equation."""
+        found = []
+        for name in dict.fromkeys(_whole(jet.field) for jet in self.state):
+            own = {jet.symbol for jet in self.form.jets if _whole(jet.field) == name}
+            count = sum(terms.proportional_to(own, r) for r in self.form.residuals)
+            rows = [row for row, jet in enumerate(self.state) if _whole(jet.field) == name]
+            if count >= len({self.state[row].field for row in rows}):
+                found.append(rows)
+        return found
 
     def absorb_stiffness(self, state: np.ndarray, time: float) -> None:
         """Move from N to L the mean part of terms such as (2 + sin(x))*u_xx or u*u_xxx.
@@ -216,6 +225,11 @@ class System:
             for weight, source in zip(weights, self._from_pieces, strict=True):
                 weight[row] = source[self.leading.index(rate)]
         return linear, weights
+
+
+def _whole(field: str) -> str:
+    """The complex field that this is a part of, or else the field itself."""
+    return field[3:-1] if field in parts(field[3:-1]) else field
 
 
 def _weighted(weights: list[np.ndarray], pieces: list[np.ndarray], like: np.ndarray) -> np.ndarray:

@@ -61,6 +61,14 @@ def split_linear(residual: sp.Expr) -> tuple[dict[Jet, sp.Expr], sp.Expr]:
     return dict(linear), sp.Add(*rest)
 
 
+def proportional_to(symbols: set[sp.Symbol], expr: sp.Expr) -> bool:
+    """Whether every term has a positive power of one of the symbols as a factor."""
+    return all(
+        any(base in symbols and sp.S(n).is_positive for base, n in term.as_powers_dict().items())
+        for term in sp.Add.make_args(expr)
+    )
+
+
 class Remainder:
     """The nonlinear, variable and forcing terms of some residuals, evaluated on a box.
 

@@ -1,5 +1,7 @@
 """The weak form where gaps, or noise in high derivatives, could lead to a wrong verdict."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,14 @@ def test_a_frequency_with_a_narrow_minimum_is_found(phase, k, origin, value):
     fit = ed.identify({"t": t, "x": x, "u": u}, f"u_t = D*u_xx + A*sin({phase})", method="weak")
     found = [fit.coefficients[name].value for name in "DAk"]
     assert found == pytest.approx([0.3, 2, value], rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_squared_coefficient_on_one_mode_is_no_misfit(seed):
+    t, x = np.linspace(0, 1, 41), np.linspace(0, 3, 64)
+    u = np.exp(-0.7 * t[:, None]) * np.sin(2 * x)
+    u += 1e-3 * u.std() * np.random.default_rng(seed).normal(size=u.shape)
+    fit = ed.identify({"t": t, "x": x, "u": u}, "u_t = s^2*u_xx + r*u", method="weak")
+    assert fit.verdict == "degenerate"
+    assert "No equation" not in str(fit)
+    assert float(re.search(r"r - k2\*s\*\*2 = (\S+)", str(fit))[1]) == pytest.approx(-0.7, abs=1e-3)

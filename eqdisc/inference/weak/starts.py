@@ -22,12 +22,17 @@ def first_fit(problem: Problem, given: np.ndarray) -> np.ndarray:
     unsure = [i for i in columns.nonlinear if np.isnan(given[i]) and not inside[i]]
     start = _sized(problem, unsure) if unsure else problem.anchor
     best, least = np.clip(start, *problem.bounds), np.inf
+    tangled = np.isin(np.arange(len(start)), columns.nonlinear)
     for signs in itertools.product((1, -1), repeat=len(unsure[:4])):
         mirrored = start.copy()
         mirrored[unsure[:4]] *= signs
         # The rows hold only for the anchored values, so those wait for the next linearisation.
         bounds = np.where(inside, problem.anchor, problem.bounds)
-        point = replace(problem, bounds=bounds).descend(np.clip(mirrored, *bounds))
+        point = np.clip(mirrored, *bounds)
+        if unsure and not tangled.all():
+            # Plain factors go first. A step shared with s in s**2 can strand it at its fold, s = 0.
+            point = replace(problem, bounds=np.where(tangled, point, bounds)).descend(point)
+        point = replace(problem, bounds=bounds).descend(point)
         if (loss := problem.loss(point)) < 0.99 * least:
             best, least = point, loss
     return best

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType
@@ -14,7 +14,7 @@ from eqdisc.sweeps.plans import plain
 
 
 def fingerprint(function: Callable[..., Any], seen: tuple[Any, ...] = ()) -> Any:
-    """A function's code, with the constants and the functions of its own module that it uses."""
+    """A function's code, with the constants, functions and classes it uses from its module."""
     if isinstance(function, partial):
         return [fingerprint(function.func), plain([function.args, function.keywords])]
     if not inspect.isfunction(function := inspect.unwrap(function)):
@@ -23,12 +23,30 @@ def fingerprint(function: Callable[..., Any], seen: tuple[Any, ...] = ()) -> Any
     used = {n: function.__globals__.get(n) for code in codes for n in code.co_names}
     used |= inspect.getclosurevars(function).nonlocals
     used["(defaults)"] = [function.__defaults__, function.__kwdefaults__]
-    found = {"(code)": [[c.co_code.hex(), c.co_names, _constants(c)] for c in codes]}
-    for name, value in used.items():
-        inner = inspect.unwrap(value) if callable(value) else None
-        if inspect.isfunction(inner) and inner.__module__ == function.__module__:
-            if inner not in (function, *seen):
-                found[name] = fingerprint(inner, (function, *seen))
+    code = {"(code)": [[c.co_code.hex(), c.co_names, _constants(c)] for c in codes]}
+    return code | _described(used, function.__module__, (function, *seen))
+
+
+def _described(values: Mapping[str, Any], module: str, seen: tuple[Any, ...]) -> dict[str, Any]:
+    """The constants among some values, and the functions, classes and objects of one module."""
+    found = {}
+    for name, value in values.items():
+        inner = value.fget if isinstance(value, property) else getattr(value, "__func__", value)
+        inner = inspect.unwrap(inner) if callable(inner) and not inspect.isclass(inner) else inner
+        kind = inner if inspect.isclass(inner) else type(inner)
+        if any(inner is other for other in seen):
+            continue
+        if inspect.isfunction(inner) and inner.__module__ == module:
+            found[name] = fingerprint(inner, seen)
+        elif kind.__module__ == module:
+            bases = () if any(kind is other for other in seen) else reversed(kind.__mro__)
+            owners = [*(base for base in bases if base.__module__ == module), inner]
+            members = {k: v for o in owners for k, v in getattr(o, "__dict__", {}).items()}
+            # Python's own entries, such as the class's line number, say nothing of what it does.
+            members = {k: v for k, v in members.items() if callable(v) or not k.endswith("__")}
+            found[name] = _described(members, module, (inner, kind, *seen))
+            with suppress(InputError):
+                found[name]["(value)"] = plain(value)
         else:
             with suppress(InputError):
                 found[name] = plain(value)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum
 from functools import partial
 
 import numpy as np
@@ -201,3 +202,25 @@ def test_a_mistyped_plan_is_refused_before_any_run(tmp_path, text, words):
     result = CliRunner().invoke(main, ["sweep", "plan.toml"])
     assert result.exit_code == 2 and words in result.stderr
     assert not (tmp_path / "plan-runs").exists()
+
+
+def test_a_change_in_a_class_or_an_object_of_the_module_reruns():
+    class Base:
+        gain = 1
+
+    class Model(Base):
+        def value(self):
+            return self.gain * self.size
+
+    model, mode = Model(), Enum("Mode", list("abcdefghijklmnop"), module=__name__).a
+    model.size = 1
+
+    def value():
+        with ThreadPoolExecutor(1) as pool:
+            return ed.sweep({}, run=lambda *_: mode.value * model.value(), cluster=pool).value[0]
+
+    assert value() == 1
+    Base.gain = 2
+    assert value() == 2
+    model.size = 3
+    assert value() == 6

@@ -110,13 +110,16 @@ def column_values(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray,
         return column.to_numpy(complex if column.dtype.kind == "c" else float), junk, ""
     if column.dtype == object:
         column = column.map(lambda cell: cell if isinstance(cell, Hashable) else str(cell))
+        truths = column.map(type).eq(bool)
+        if truths.any() and (column.notna() & ~truths).any():  # Python would take TRUE for 1.
+            column = column.mask(truths, column[truths].map(str))
     codes, distinct = pd.factorize(column)
     if 2 * sum(map(_is_time, distinct[:20])) > len(distinct[:20]):
         texts = column.map(text_of)
         if any(_DATE.fullmatch(text_of(cell)) for cell in distinct[:20]):
             times = _dates(texts.where(texts.map(_DATE.fullmatch).notna()))
         else:
-            times = pd.to_timedelta(texts, errors="coerce")
+            times = _past_midnight(pd.to_timedelta(texts, errors="coerce"))
         values, _, unit = column_values(times, mark)
         return values, np.isnan(values) & ~texts.map(is_gap).to_numpy(bool), unit
     mark = decimal_mark(distinct[:: len(distinct) // 20 + 1], mark, strict=False)
@@ -124,6 +127,22 @@ def column_values(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray,
     values = np.array([np.nan if value is None else value for value in numbers])
     values = values.astype(complex if values.dtype.kind == "c" else float)
     return values[codes], np.array([value is None for value in numbers])[codes], ""
+
+
+def _past_midnight(times: pd.Series) -> pd.Series:
+    """Times of day, with the days added that put them in the order in which they first appear."""
+    day = pd.Timedelta(days=1)
+    codes, distinct = pd.factorize(times)
+    days = np.asarray(distinct / day)
+    unwrapped = np.unwrap(days, period=1)
+    if _in_order(days) or days.max() >= 1 or not _in_order(unwrapped):
+        return times
+    added = np.rint(unwrapped - days).astype(int)
+    return times + pd.to_timedelta((added - added.min())[codes], unit="D")
+
+
+def _in_order(values: np.ndarray) -> bool:
+    return len(np.unique(np.sign(np.diff(values)))) < 2
 
 
 def _dates(texts: pd.Series) -> pd.Series:

@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -21,10 +22,11 @@ def read_workbook(path: Path) -> Contents:
     """The tables in a workbook. If several sheets have one, its variables are `sheet/name`."""
     with zipfile.ZipFile(path) as archive:
         limits.check_memory(sum(item.file_size for item in archive.infolist()), limits.TABLE_BYTES)
-    with warnings.catch_warnings(action="ignore"):  # About merged cells, which hold no data.
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+    # The warnings are about merged cells.
+    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="calamine") as file:
+        sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False)
+        for name, sheet in sheets.items():
+            _fill_merged(sheet, file.book, name)
     sheets = {name: sheet.mask(sheet == "").dropna(how="all") for name, sheet in sheets.items()}
     counts = {name: _numeric_rows(sheet) for name, sheet in sheets.items()}
     names = [name for name in sheets if counts[name] > 2] or [max(counts, key=counts.__getitem__)]
@@ -35,6 +37,16 @@ def read_workbook(path: Path) -> Contents:
         _in_sheet(v, name).in_group(name) for name, table in tables.items() for v in table.variables
     )
     return Contents(str(path), tuple(variables))
+
+
+def _fill_merged(sheet: pd.DataFrame, book: Any, name: str) -> None:
+    """Give each row the value that is merged down its column, as pandas writes an index."""
+    if not ((sheet == "").mean() > 0.25).any():  # Asking for the ranges parses the sheet again.
+        return
+    for (top, left), (bottom, right) in book.get_sheet_by_name(name).merged_cell_ranges or ():
+        inside = top < sheet.shape[0] and left < sheet.shape[1]
+        if inside and left == right and is_value(cell := sheet.iat[top, left]):
+            sheet.iloc[top : bottom + 1, left] = cell
 
 
 def _numeric_rows(sheet: pd.DataFrame) -> int:

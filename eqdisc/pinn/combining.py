@@ -22,6 +22,8 @@ UNCORRECTED = 2
 """Simulations leave about so many times the correction for noise as bias."""
 ABSORBED = 0.25
 """A term is taken to absorb about this share of a misfit, such as a solver's error."""
+WIDER = 1.5
+"""A further factor on both, for a direction so nearly open that its error bar is useless."""
 MOST_BENT = 5
 """The largest factor by which a network is taken to hide a misfit."""
 STRAIN, HARD_STRAIN = 4, 36
@@ -36,6 +38,7 @@ def combine(
     scales: np.ndarray,
     drift: np.ndarray,
     retired: Sequence[Patch],
+    margin: float = 1,
 ) -> Estimate:
     """`drift` is how far the coefficients still move from one set of points to the next."""
 
@@ -43,7 +46,7 @@ def combine(
         return np.sum([getattr(own, name) for own in evidence], axis=0)
 
     information, from_noise = total("information"), total("from_noise")
-    feigned = NOISE_MARGIN * from_noise + ERROR_MARGIN * total("from_error")
+    feigned = margin * (NOISE_MARGIN * from_noise + ERROR_MARGIN * total("from_error"))
     basis = split_directions(information, feigned, np.ones(len(point))).determined
     # With the margins taken off too, an error bar grows without bound as its direction opens.
     inverse, cautious = (
@@ -58,6 +61,10 @@ def combine(
         [inverse @ total("score"), basis @ basis.T @ (drift / scales), UNCORRECTED * correction]
     )
     covariance = cautious @ variance @ cautious + doubts.T @ doubts
+    largest = np.sqrt(np.diag(covariance).max(initial=0))
+    if margin < WIDER and largest > np.abs(point / scales).max(initial=1):
+        # An error bar beyond every coefficient says nothing, and a valley may curve within it.
+        return combine(patches, evidence, point, scales, drift, retired, WIDER)
     misfit, chance = max(
         (_misfit(patch, patches) for patch in [*patches, *retired]),
         key=lambda own: (own[1] < SIGNIFICANT, own[0]),

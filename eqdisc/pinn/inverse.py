@@ -9,8 +9,10 @@ import numpy as np
 import torch
 
 from eqdisc.data.observations import Observations
+from eqdisc.errors import InputError
 from eqdisc.inference.estimate import Estimate, Probe
 from eqdisc.inference.measuring import misfits
+from eqdisc.pinn.aliases import ATTEMPTS, ENOUGH, agree, fineness, fits, suspect
 from eqdisc.pinn.assessment import Assessment
 from eqdisc.pinn.combining import allow_for_misfit
 from eqdisc.pinn.growth import Move, by_experiment, moves, zoom
@@ -20,7 +22,9 @@ from eqdisc.pinn.patch import ROUGH, Patch
 from eqdisc.pinn.progress import progress_bar
 from eqdisc.pinn.record import describe
 from eqdisc.pinn.trainer import Trainer
+from eqdisc.symbolic.gauge import free_scalings
 from eqdisc.symbolic.library import Library
+from eqdisc.text import listing
 
 BUDGET = 70.0
 """In the trainer's rough core-seconds."""
@@ -28,12 +32,14 @@ LOST = 0.15
 """A network that misses its data by more, beyond their noise, has failed."""
 OTHER_STARTS = (8, -8, 4, -4)
 """In natural units, on the side of zero where the first round ended."""
-ATTEMPTS, ALIAS = 5, 1.4
-"""The most fits, while each makes a field rougher than the data alone do by this factor."""
 EXACT = 6e-5
 """A direction that is open at this relative error is taken to stay open."""
 ALL_NOISE = 0.9
 """Data of which a larger share of the variance looks like noise hold no field to fit."""
+AMBIGUOUS = (
+    "Different coefficients fit the data equally well, each with waves between the measurements "
+    "that no datum sees. Measure at more places or times."
+)
 
 
 def fit_pinn(
@@ -44,17 +50,26 @@ def fit_pinn(
     start: np.ndarray | None = None,
 ) -> tuple[Estimate, Probe]:
     """Fit a library's coefficients. On Ctrl-C the best fit so far is returned, as unfinished."""
+    _check_hidden(library, observations)
     with progress_bar() as report, torch.no_grad(), np.errstate(all="ignore"):
         trainer = Trainer(options, np.inf if options.steps else BUDGET, report)
-        attempts = [_attempt(Joint(library, trainer, seed), observations, start)]
-        while len(attempts) < ATTEMPTS and not options.steps and _may_be_alias(*attempts[-1]):
-            joint = Joint(library, trainer, [seed, len(attempts)])
-            attempts.append(_attempt(joint, observations, start))
-        sound = [attempt for attempt in attempts if _fits(*attempt)] or attempts[:1]
-        joint, message = min(sound, key=lambda attempt: _roughness(attempt[0]))
+        joints, message, ambiguous = [Joint(library, trainer, seed)], "", False
+        try:
+            finished = _attempt(joints[0], observations, start)
+            if suspect(joints[0]) and not options.steps:
+                joints = _rivals(library, joints[0], observations, start, seed)
+                ambiguous = suspect(joints[0]) and not agree(joints)
+                finished = ambiguous or _train(joints[0])
+            message = "" if finished else "The PINN ran out of steps while still improving."
+        except KeyboardInterrupt:
+            message = "The PINN was interrupted. This is its best fit so far."
+            _salvage(joints[0])
+        except np.linalg.LinAlgError:
+            message = "The PINN stopped where the equation's terms became undefined or overflowed."
+        joint = joints[0]
         best = joint.best
         details = describe(joint, observations.experiments[0])
-    if (failure := _failure(joint, message)) or not best:
+    if (failure := AMBIGUOUS if ambiguous else _failure(joint, message)) or not best:
         failed = Estimate.failure(len(joint.point), failure, details)
         return failed, lambda form: failed
     if message and best.loose.any():
@@ -63,36 +78,39 @@ def fit_pinn(
     return replace(estimate, status="unfinished" if message else "converged"), best.probe
 
 
-def _attempt(
-    joint: Joint, observations: Observations, start: np.ndarray | None
-) -> tuple[Joint, str]:
-    """A whole fit, and why it is unfinished if it is."""
-    try:
-        _survey(joint, observations, start)
-        if start is None:
-            _try_other_starts(joint)
-        return joint, "" if _train(joint) else "The PINN ran out of steps while still improving."
-    except KeyboardInterrupt:
-        _salvage(joint)
-        return joint, "The PINN was interrupted. This is its best fit so far."
-    except np.linalg.LinAlgError:
-        return joint, "The PINN stopped where the equation's terms became undefined or overflowed."
+def _check_hidden(library: Library, observations: Observations) -> None:
+    """A free scale makes the valley of best fits a curve, on which no linear estimate holds."""
+    hidden = {f for f in library.form.fields if not any(f in e.fields for e in observations)}
+    for way in free_scalings(library.form, hidden) if hidden else ():
+        fields, names = sorted(way.keys() & hidden), sorted(way.keys() - hidden)
+        raise InputError(
+            f"No data can determine {listing(names)}: {listing(fields)} is not measured, and its "
+            f"size can make up for them. Choose that size by fixing one, as with --fix "
+            f"{names[0]}=1, or measure {fields[0]}."
+        )
 
 
-def _fits(joint: Joint, message: str) -> bool:
-    return bool(joint.best and not message and not misfits(joint.best.estimate, ROUGH))
+def _attempt(joint: Joint, observations: Observations, start: np.ndarray | None) -> bool:
+    """Fit from fresh networks, until the fit is finished or looks like an alias."""
+    _survey(joint, observations, start)
+    if start is None:
+        _try_other_starts(joint)
+    return _train(joint, wary=not joint.options.steps)
 
 
-def _may_be_alias(joint: Joint, message: str) -> bool:
-    """Whether the equation was met by putting waves between a few sensors.
-
-    Another equation, with a smoother field, may then fit as well, and is the one to report.
-    """
-    return _fits(joint, message) and not joint.spent and _roughness(joint) > ALIAS
-
-
-def _roughness(joint: Joint) -> float:
-    return max((patch.roughening for patch in joint.patches), default=1.0)
+def _rivals(
+    library: Library, first: Joint, observations: Observations, start: np.ndarray | None, seed: int
+) -> list[Joint]:
+    """Fit again until a field is smooth between the sensors. Returns the fits, smoothest first."""
+    joints = [first]
+    for number in range(1, ATTEMPTS):
+        settled = not suspect(joints[-1]) or (len(joints) >= ENOUGH and agree(joints))
+        if settled or first.trainer.work > first.trainer.budget / 2:
+            break
+        rival = Joint(library, first.trainer, [seed, number])
+        _attempt(rival, observations, start)
+        joints += [rival] if fits(rival) else []
+    return sorted(joints, key=fineness)
 
 
 def _survey(joint: Joint, observations: Observations, start: np.ndarray | None) -> None:
@@ -125,12 +143,12 @@ def _try_other_starts(joint: Joint) -> None:
         joint.retry(fresh, np.where(sought, factor * outwards, joint.given))
 
 
-def _train(joint: Joint) -> bool:
+def _train(joint: Joint, wary: bool = False) -> bool:
     """Train and refine until more work gains little. False if the budget ran out well before."""
     last, now = None, joint.latest or joint.round()
     before: dict[Patch, float] = {}
     tried: dict[Move, float] = {}
-    while not _precise(joint, now):
+    while not (_precise(joint, now) or (wary and suspect(joint))):
         levels = {patch: patch.check.total for patch in joint.patches}
         finest = min(levels.values())
         moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -103,7 +104,7 @@ class Patch:
         """The factor on the usual numbers of points, which grows while the network overfits."""
         self.damping = 0.0
         """Where the last steps on the equation left it; zero before the first."""
-        self.lengths = self._lengths_alone = network.length
+        self.lengths = network.length
         """The distance along each axis over which the fields change by their own size."""
 
     def _scaling(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -174,17 +175,11 @@ class Patch:
         """The relative error that the network leaves in the data, beyond their noise."""
         return min(0.0 if c.noisy else c.systematic**0.5 for c in (self.alone, self.check))
 
-    @property
+    @cached_property
     def distinct(self) -> np.ndarray:
         """The number of different values of each coordinate in the fullest field."""
         fullest = max(self.pools.values(), key=lambda pool: pool.samples.size).samples
         return np.array([len(np.unique(column)) for column in fullest.points.T])
-
-    @property
-    def roughening(self) -> float:
-        """How much steeper the equation has made the fields, along axes with too few values."""
-        sparse = self.lengths * (self.distinct - 1) < self.box[1] - self.box[0]
-        return float(np.max(self._lengths_alone / self.lengths, where=sparse, initial=1))
 
     def draw_points(self, count: int) -> np.ndarray:
         """Points of the box, most of them where the fields are away from rest or steep."""
@@ -206,7 +201,6 @@ class Patch:
             fields[name] = pool.scatter(self.trained[name], self.amplitude(name), self.rng)
         if coefficients is None:
             self.check = self.alone = Check(fields)
-            self._lengths_alone = self.lengths
         else:
             rows = balance(self.surrogate, self.form, self.draw_points(1500), coefficients)
             self.check = Check(fields, float(np.mean(rows.residuals**2)))

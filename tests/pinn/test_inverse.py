@@ -154,6 +154,14 @@ def test_a_field_that_was_never_measured():
     assert_holds(fit, {"s": 4}, 1e-3)
 
 
+@pytest.mark.parametrize(
+    "equations", [["u_t + K*w_x", "w_t + s*u_x"], ["u_t + u_x + sin(K*w)", "w_t + s*u_x"]]
+)
+def test_coefficients_that_a_hidden_fields_size_makes_up_for_are_refused(equations):
+    with pytest.raises(ed.InputError, match=r"determine K and s: w is not measured.*--fix K=1"):
+        pinn(on_grid(puff), equations, fields={"w": None})
+
+
 def test_a_complex_field():
     data = on_grid(lambda t, x: np.exp(-(x**2) / (2 + 2j * t)) / np.sqrt(1 + 1j * t))
     found = pinn(data, "u_t = a*u_xx").coefficients["a"]
@@ -167,6 +175,28 @@ def test_bounds_hold():
 
 def test_a_wrong_family_is_a_misfit():
     assert pinn(on_grid(puff), "u_t + v*u_x", steps=36).verdict == "misfit"
+
+
+def test_a_misfit_is_not_understated_by_the_network_bending_to_it():
+    def parts(t, x):
+        waves = [np.exp(-(0.1 + 0.3 * k**2) * t + 1j * k * (x - 0.8 * t)) / k for k in (1, 2)]
+        factors = [(1, -(0.1 + 0.3 * k**2) - 0.8j * k, 1j * k, -(k**2)) for k in (1, 2)]
+        return np.einsum("kd,kp->dp", factors, waves).real
+
+    t, x = np.random.default_rng(0).uniform([0, 0], [2, 6], (2500, 2)).T
+    u, u_t, *terms = parts(t, x)
+    least = (np.linalg.lstsq(np.transpose(terms), u_t)[1][0] / (u_t @ u_t)) ** 0.5
+    fit = pinn(pd.DataFrame({"t": t, "x": x, "u": u}), HEAT, steps=36)
+    assert fit.verdict == "misfit"
+    assert fit.stage.misfit.relative == pytest.approx(least, rel=0.3)
+
+
+def test_of_two_fields_that_a_few_sensors_cannot_tell_apart_the_smoother_is_fitted():
+    def modes(t, x):
+        return np.exp(0.2 * t) * np.sin(x) + np.exp(-0.7 * t) * np.sin(2 * x)
+
+    data = on_grid(modes, x=(0.3, 3), shape=(200, 4))
+    assert_holds(pinn(data, "u_t = D*u_xx + r*u"), {"D": 0.3, "r": 0.5}, 1e-3)
 
 
 def test_data_with_no_field_in_them_fail():
@@ -212,6 +242,7 @@ def test_the_conservation_penalty_counts_the_flux_through_the_boundary():
     ("options", "message"),
     [
         ({"device": "abacus"}, "device 'abacus'"),
+        ({"monitor": 3}, "monitor must be a function"),
         ({"width": 0}, "width must be"),
         ({"optimizer": "sgd"}, "optimizer must be"),
         ({"width": 500}, "the limit is 4 GB"),

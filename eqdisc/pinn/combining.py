@@ -29,6 +29,8 @@ MOST_BENT = 5
 STRAIN, HARD_STRAIN = 4, 36
 """Obeying even the true equation may raise a network's squared error by the first factor; and by
 the second on a field so hard that it needs windows."""
+OBEYED = 3
+"""Such strain shows in the equation too. A misfit leaves this many times more in the data."""
 
 
 def combine(
@@ -110,7 +112,10 @@ def _noise_variance(patches: Sequence[Patch], evidence: Sequence[Evidence]) -> n
 def _misfit(patch: Patch, among: Sequence[Patch]) -> tuple[float, float]:
     """How much worse the fit is for obeying the equation, and the chance that noise did that."""
     joint, alone = patch.check, patch.alone
-    hard = any(p.experiment is patch.experiment and not p.whole for p in among)
+    zoomed = any(p.experiment is patch.experiment and not p.whole for p in among)
+    # A window that can follow its data down to the noise, and can obey the equation, is not hard.
+    able = alone.noisy and joint.systematic > OBEYED * joint.equation
+    hard = zoomed and (patch.whole or not able)
     # Noise can hide about one standard error's worth of the network's own error.
     own_error = alone.systematic + alone.doubt
     excess = joint.total - alone.noise - (HARD_STRAIN if hard else STRAIN) * own_error

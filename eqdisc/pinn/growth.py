@@ -15,7 +15,9 @@ from eqdisc.pinn.windows import choose_windows
 
 WINDOWS = 3
 CLOSE = 1.5e-4
-"""A patch that misses its data by more, beyond their noise, is worth zooming into."""
+"""A window that misses its data by more, beyond their noise, is worth zooming into."""
+CLOSEST = CLOSE / 4
+"""The same for a network on a whole experiment, and for a window that cannot be widened."""
 REACH = 10
 """Further training lowers the error bars of corrected networks by about this factor at most."""
 
@@ -31,9 +33,10 @@ def moves(joint: Joint, now: Assessment, slow: bool) -> list[Move]:
     if misfits(now.estimate, max(ROUGH, HARD_STRAIN**0.5 * shortfall)):
         # The fault is the equation's, and any equation fits a window that is small enough.
         return [_widen] if slow else []
+    far = shortfall > (CLOSEST if all(patch.whole for patch in now.patches) else CLOSE)
     if not slow:
-        return [_zoom_closer] if shortfall > CLOSE and _outgrown(joint, now) else []
-    return [_zoom_closer, _widen] if shortfall > CLOSE else [_widen, _zoom_closer]
+        return [_zoom_closer] if far and _outgrown(joint, now) else []
+    return [_zoom_closer, _widen] if far else [_widen, _zoom_closer]
 
 
 def _outgrown(joint: Joint, now: Assessment) -> bool:
@@ -86,7 +89,7 @@ def _widen(joint: Joint, now: Assessment) -> bool:
 
 
 def _zoom_closer(joint: Joint, now: Assessment) -> bool:
-    zoomed = zoom(joint, CLOSE / 4)
+    zoomed = zoom(joint, CLOSEST)
     while zoomed and zoom(joint, CLOSE):
         pass
     if zoomed and now.corrected:

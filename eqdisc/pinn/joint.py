@@ -95,9 +95,12 @@ class Joint:
         patch.review()
         patch.widen(self.options.width or WIDTHS[0])
         samples, _ = point_counts(patch, self.options, "check")
-        self._fit_data(patch, samples, 1, steps=18, damping=300)
-        patch.review()
-        return patch
+        while True:
+            self._fit_data(patch, samples, 1, steps=18, damping=300)
+            patch.review()
+            fitted, (samples, _) = samples, point_counts(patch, self.options, "check")
+            if not (patch.starved and samples > fitted):
+                return patch
 
     def _fit_data(self, patch: Patch, count: int, gain: float, steps: int, damping: float) -> None:
         network, loss = patch.surrogate.network, self._loss([patch.data_blocks(count, gain)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ PULL = 100
 """The most that the equation's squared errors outweigh the data's, lest they undo the fit."""
 ROUGH = 0.025
 """A network that misses its data by more, beyond their noise, has not resolved them."""
+SHOWS = 4
+"""A network's own error shows through the noise at so many standard errors."""
 ROUNDING = 1e-20
 """No mean square of relative errors counts as smaller."""
 
@@ -171,9 +173,26 @@ class Patch:
         return max(map(len, self.trained.values()))
 
     @property
+    def starved(self) -> bool:
+        """Whether the network overfits for want of measurements that it could have had.
+
+        Its error then passes for noise. With many coordinates that takes little.
+        """
+        return any(
+            own.noisy and not own.slight and self.pools[name].trainable > 2 * self.samples
+            for name, own in self.check.fields.items()
+        )
+
+    @property
     def shortfall(self) -> float:
-        """The relative error that the network leaves in the data, beyond their noise."""
-        return min(0.0 if c.noisy else c.systematic**0.5 for c in (self.alone, self.check))
+        """The relative error that the network leaves in the data, beyond their noise.
+
+        One that is slight beside the noise counts if it shows, and obeying the equation swells it.
+        """
+        alone = self.alone
+        if self.check.noisy or (alone.noisy and alone.systematic < SHOWS * alone.doubt):
+            return 0.0
+        return min(alone.systematic, self.check.systematic) ** 0.5
 
     @cached_property
     def distinct(self) -> np.ndarray:
@@ -196,8 +215,13 @@ class Patch:
         """
         fields = {}
         for name, pool in self.pools.items():
-            values, signals = self._activity(name, pool.samples.points)
-            pool.errors, pool.importance = pool.samples.values - values, importance(*signals)
+            if self.surrogate.correction:
+                symbol = self.form.value(name).symbol
+                [values] = self.surrogate.evaluate(self.form, [symbol], pool.samples.points)
+            else:
+                values, signals = self._activity(name, pool.samples.points)
+                pool.importance = importance(*signals)
+            pool.errors = pool.samples.values - values
             fields[name] = pool.scatter(self.trained[name], self.amplitude(name), self.rng)
         if coefficients is None:
             self.check = self.alone = Check(fields)
@@ -206,8 +230,8 @@ class Patch:
             self.check = Check(fields, float(np.mean(rows.residuals**2)))
 
     def _activity(self, field: str, points: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-        """A field's values, and its departure from rest and its steepness."""
-        values, slopes = self.surrogate.slopes(self.form, field, points)
+        """A field's values, its departure from rest and its steepness, before any correction."""
+        values, slopes = replace(self.surrogate, correction=None).slopes(self.form, field, points)
         departure = np.abs(values - np.median(values))
         typical = np.sqrt(np.mean(slopes**2, axis=1, keepdims=True)) + 1e-300
         self.lengths = np.sqrt(np.mean(departure**2)) / typical[:, 0]

@@ -33,10 +33,14 @@ class Scatter:
         return self.noise + self.systematic
 
     @property
+    def slight(self) -> bool:
+        """Whether the network's own error is small beside the noise."""
+        return self.systematic < min(0.1 * self.noise + 2 * self.doubt, 0.5 * self.noise)
+
+    @property
     def noisy(self) -> bool:
         """Whether noise is what limits the fit: its own error is slight, or is fitted noise."""
-        slight = self.systematic < min(0.1 * self.noise + 2 * self.doubt, 0.5 * self.noise)
-        return slight or (self.trained < 1.1 * self.noise and self.systematic < 3 * self.noise)
+        return self.slight or (self.trained < 1.1 * self.noise and self.systematic < 3 * self.noise)
 
 
 class Pool:

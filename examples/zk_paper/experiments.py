@@ -206,7 +206,7 @@ def quick(experiment):
     case = row.case | {"tolerance": 1e-6}
     case["points"] = case.get("points", {}) | {"x": 128, "y": 64}
     for key in {"options", "forward"} & case.keys():
-        steps = 6 if "optimizer" in case[key] else 18 if key == "forward" else 12
+        steps = 6 if "optimizer" in case[key] else 18
         case[key] = case[key] | {"width": 10, "samples": 1000, "collocation": 800, "steps": steps}
     return experiment._replace(rows=[row._replace(case=case)], seeds=1)
 

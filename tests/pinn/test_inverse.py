@@ -87,16 +87,39 @@ def test_chaos_is_fitted_in_windows_with_no_false_misfit(public_data):
     assert_holds(fit, {"a": 1, "b": 1, "c": 1}, 1e-3)
 
 
+@pytest.fixture(scope="module")
+def noisy_cube():
+    """Burgers in three dimensions, where a network's first points are too few to tell noise."""
+    data = ed.simulate(
+        "u_t + u*u_x + 0.5*u*u_y = 0.2*(u_xx + u_yy + u_zz)",
+        "sin(x + z)*cos(y) + cos(2*z - y)/2",
+        {"t": (0, 1.5)} | dict.fromkeys("xyz", (0, 2 * np.pi)),
+        {"t": 21} | dict.fromkeys("xyz", 40),
+    )
+    noise = np.random.default_rng(1).standard_normal(data.u.shape)
+    return data.assign(u=data.u + 0.05 * float(data.u.std()) * noise)
+
+
+def test_an_overfitted_network_is_not_taken_for_noise(noisy_cube):
+    fit = pinn(noisy_cube, "u_t + a*u*u_x + b*u*u_y = D*(u_xx + u_yy + u_zz)")
+    assert_holds(fit, {"a": 1, "b": 0.5, "D": 0.2}, 0.03)
+
+
+def test_a_misfit_shows_in_noisy_windows(noisy_cube):
+    fit = pinn(noisy_cube, "u_t + a*u*u_x + b*u*u_y = D*(u_xx + u_yy + 0.3*u_zz)")
+    assert fit.verdict == "misfit"
+
+
 def test_a_second_opinion_on_an_exact_weak_fit_stops_sooner():
     data = ed.simulate(
         "u_t + u*u_x = 0.05*u_xx", "sin(x) + cos(2*x)", {"x": (0, 2 * np.pi)}, {"x": 512}
     )
     brief = ed.identify(data, "burgers")
-    steps = brief.stages["pinn"].details["steps"]
-    full = ed.identify(data, "burgers", precision=1e-5, steps=steps + 1)
+    full = ed.identify(data, "burgers", precision=2e-5)
+    rough, close = (fit.stages["pinn"].coefficients["nu"] for fit in (brief, full))
     assert (brief.primary, brief.disagreements) == ("weak", [])
-    assert brief.stages["pinn"].coefficients["nu"].value == pytest.approx(0.05, rel=2e-3)
-    assert full.stages["pinn"].details["steps"] > steps
+    assert rough.value == pytest.approx(0.05, rel=2e-3)
+    assert close.stderr < rough.stderr / 3
 
 
 def test_networks_do_not_widen_past_the_limit_on_memory(monkeypatch):

@@ -80,7 +80,7 @@ def _widen(joint: Joint, now: Assessment) -> bool:
     widened, widths = False, widths_on(joint.device, WIDTHS)
     for patch, share in zip(joint.patches, now.shares, strict=True):
         wider = [width for width in widths if width > patch.surrogate.network.width]
-        limited = not patch.check.noisy or patch.check.equation > 0.1 * patch.check.data
+        limited = not patch.check.noisy or patch.check.strained
         matters = share > 0.5 * now.shares.max()
         if wider and limited and matters and room_to_widen(joint.patches, patch, wider[0]):
             patch.widen(wider[0])

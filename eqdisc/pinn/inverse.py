@@ -34,6 +34,8 @@ OTHER_STARTS = (8, -8, 4, -4)
 """In natural units, on the side of zero where the first round ended."""
 EXACT = 6e-5
 """A direction that is open at this relative error is taken to stay open."""
+CREEP = 0.7
+"""Standard errors a round. Such moves add up, being all in one direction."""
 ALL_NOISE = 0.9
 """Data of which a larger share of the variance looks like noise hold no field to fit."""
 AMBIGUOUS = (
@@ -145,14 +147,13 @@ def _try_other_starts(joint: Joint) -> None:
 
 def _train(joint: Joint, wary: bool = False) -> bool:
     """Train and refine until more work gains little. False if the budget ran out well before."""
-    last, now = None, joint.latest or joint.round()
+    last, grown, now = None, False, joint.latest or joint.round()
     before: dict[Patch, float] = {}
     tried: dict[Move, float] = {}
     while not (_precise(joint, now) or (wary and suspect(joint))):
         levels = {patch: patch.check.total for patch in joint.patches}
         finest = min(levels.values())
-        moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf
-        steady = np.all(now.loose | (moved <= 2 * np.sqrt(np.diag(now.estimate.covariance))))
+        steady = _steady(last, now, 2)
         if joint.spent:
             close = _precise(joint, now, slack=100)
             return bool(last and (close or (steady and (_settled(now) or joint.noisy))))
@@ -165,10 +166,22 @@ def _train(joint: Joint, wary: bool = False) -> bool:
                 return True
         elif not slow:
             joint.retire_idle()
-        elif steady:
+        elif steady and not _creeping(joint, None if grown else last, now):
             return True
-        last, before, now = now, levels, joint.round()
+        last, before, grown, now = now, levels, bool(move), joint.round()
     return True
+
+
+def _steady(last: Assessment | None, now: Assessment, sigmas: float) -> bool:
+    """Whether what is determined has moved by at most so many standard errors."""
+    moved = np.abs(now.estimate.point - last.estimate.point) if last else np.inf
+    return bool(np.all(now.loose | (moved <= sigmas * np.sqrt(np.diag(now.estimate.covariance)))))
+
+
+def _creeping(joint: Joint, last: Assessment | None, now: Assessment) -> bool:
+    """Noise hides a network's gains from the loss, while the coefficients still follow them."""
+    hidden = any(patch.check.noisy and patch.check.strained for patch in joint.patches)
+    return hidden and not (last and _steady(last, now, CREEP))
 
 
 def _settled(now: Assessment) -> bool:

@@ -67,6 +67,11 @@ class Check:
         return max(self.fields.values(), key=lambda scatter: scatter.total).noisy
 
     @property
+    def strained(self) -> bool:
+        """Whether the error in the equation matters beside that in the data."""
+        return self.equation > 0.1 * self.data
+
+    @property
     def clean(self) -> bool:
         """Whether the network follows the data closely, and its own size is the limit."""
         return not self.noisy and self.data < ROUGH**2

@@ -19,7 +19,7 @@ ENTERED = 14  # From this frame on, nearly all of the spot is in the picture.
 def identify(folder, method="weak", **options):
     images = np.load(folder / "data_paper.npy")
     u = xr.DataArray(images, dict(zip("xyt", map(np.arange, images.shape), strict=True)))
-    u = u.coarsen(x=3, y=3).mean()  # The noise of single pixels would hide the misfit.
+    u = u.coarsen(x=3, y=3).mean()  # Less noise in the plot, and a smaller forward solve.
     return u, ed.identify(u, DRIFT, method=method, **options)
 
 

@@ -110,6 +110,17 @@ def test_a_misfit_shows_in_noisy_windows(noisy_cube):
     assert fit.verdict == "misfit"
 
 
+def test_training_goes_on_while_the_coefficients_creep_beneath_the_noise():
+    zk = ed.load_library("zk_rlw").model("ZK")
+    table = ed.simulate(zk, ed.start("gaussian", ell=5)).to_dataframe().reset_index()
+    rng = np.random.default_rng(4)
+    chance = 0.75 * table.u.abs() / table.u.abs().sum() + 0.25 / len(table)
+    rows = table.iloc[rng.choice(len(table), 2500, replace=False, p=chance)]
+    rows = rows.assign(u=rows.u + 0.1 * table.u.std() * rng.standard_normal(len(rows)))
+    fit = pinn(rows, "zk_rlw", seed=4)
+    assert list(fit.values.values()) == pytest.approx([2, 0, 1], abs=0.06)
+
+
 def test_a_second_opinion_on_an_exact_weak_fit_stops_sooner():
     data = ed.simulate(
         "u_t + u*u_x = 0.05*u_xx", "sin(x) + cos(2*x)", {"x": (0, 2 * np.pi)}, {"x": 512}

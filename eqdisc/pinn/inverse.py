@@ -32,7 +32,7 @@ LOST = 0.15
 """A network that misses its data by more, beyond their noise, has failed."""
 OTHER_STARTS = (8, -8, 4, -4)
 """In natural units, on the side of zero where the first round ended."""
-EXACT = 6e-5
+EXACT = 1e-5
 """A direction that is open at this relative error is taken to stay open."""
 CREEP = 0.7
 """Standard errors a round. Such moves add up, being all in one direction."""

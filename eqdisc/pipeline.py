@@ -21,6 +21,7 @@ from eqdisc.loading import loading
 from eqdisc.preparation import prepare
 from eqdisc.settings import Settings
 from eqdisc.symbolic.library import Library
+from eqdisc.threads import one_thread
 
 Timed = tuple[Estimate, Probe, float]
 """An estimator's result, and the seconds that it took."""
@@ -60,9 +61,6 @@ def identify(
     library, observations = prepare(data, library, **settings.preparing())
     notify("read", observations)
 
-    screening = _screen(library, observations, optimizers, seed) if screen else None
-    kept = library.keeping(screening.selected) if screening else library
-
     stages: dict[str, Stage] = {}
 
     def judged(name: str, estimate: Estimate, probe: Probe, seconds: float) -> Estimate:
@@ -72,20 +70,23 @@ def identify(
         notify(name, stages[name])
         return estimate
 
-    weak = None
-    if method == "weak" or (method == "auto" and _weak_form_applies(kept, observations)):
-        estimate = judged("weak", *_weak_form(kept, observations, executor))
-        weak = None if estimate.status == "failed" else estimate
+    with one_thread():
+        screening = _screen(library, observations, optimizers, seed) if screen else None
+        kept, weak = library.keeping(screening.selected) if screening else library, None
+        if method == "weak" or (method == "auto" and _weak_form_applies(kept, observations)):
+            estimate = judged("weak", *_weak_form(kept, observations, executor))
+            weak = None if estimate.status == "failed" else estimate
     if method != "weak":
         # The PINN deals with Ctrl-C itself, but not while torch is still loading.
         with suppress(KeyboardInterrupt) if stages else nullcontext():
             judged("pinn", *_pinn(kept, observations, settings, weak))
 
     evidence = {}
-    if weak and stages["weak"].misfit.significant:
-        evidence["missing_term"] = _missing_term(kept, observations, weak)
-    if library.models:
-        evidence["conservation"] = _conservation(library, observations, weak)
+    with one_thread():
+        if weak and stages["weak"].misfit.significant:
+            evidence["missing_term"] = _missing_term(kept, observations, weak)
+        if library.models:
+            evidence["conservation"] = _conservation(library, observations, weak)
     found = {name: section for name, section in evidence.items() if section}
     return Fit(library, stages, settings.record(observations), found)
 

@@ -27,6 +27,7 @@ from eqdisc.symbolic.catalogue import as_library
 from eqdisc.symbolic.equation import names_of
 from eqdisc.symbolic.library import Library
 from eqdisc.text import listing
+from eqdisc.threads import one_thread
 
 NOISE = 0.01
 MOST_EXPERIMENTS = 200
@@ -82,7 +83,8 @@ def advise(
     with warnings.catch_warnings(action="ignore"):
         plans = bench.usual(initial, speed) if experiments is None else _own(experiments)
     items = with_bar(plans.items(), "Experiments", len(plans)) if progress else plans.items()
-    tried = [_try(bench, name, designs, noise, seed) for name, designs in items]
+    with one_thread():
+        tried = [_try(bench, name, designs, noise, seed) for name, designs in items]
     if all(outlook.rating == "not run" for outlook, _ in tried):
         raise InputError(f"No experiment could be simulated. {tried[0][0].note}")
     sizes = " x ".join(map(str, (len(times), *box.shape)))
